@@ -152,7 +152,7 @@ class CheckPrinter:
 
 
 def _session_ending(model: ModelSettings) -> str:
-    """When a session gets its verdict, or "" if the settings name no such time.
+    """When a session gets its verdict, or "" if it gets none.
 
     >>> _session_ending(ModelSettings(time="event", end_symbols=["logout"], key_timeout="30m"))
     'at logout, or when idle for 30m'
@@ -160,4 +160,4 @@ def _session_ending(model: ModelSettings) -> str:
     ways = [f"at {' or '.join(model.end_symbols)}"] if model.end_symbols else []
     if model.key_timeout != "auto":
         ways.append(f"when idle for {model.key_timeout}")
-    return ", or ".join(ways) if "session" in model.alerts else ""
+    return ", or ".join(ways) if model.judges_sessions else ""

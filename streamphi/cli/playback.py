@@ -164,7 +164,9 @@ class Playback:
             source.notes.append("calibration and targets also cover the stream's earlier events")
         prediction.stream = self._stream.name
         sessions = self._sessions.report(gained("sessions_judged"), totals.keys)
-        has_sessions = "session" in learner.settings.alerts and (self._keyed or sessions.judged)
+        # Also where no key ever closes: the report then says which settings would close them.
+        could_judge = "session" in learner.settings.alerts and not control
+        has_sessions = could_judge and (self._keyed or sessions.judged)
         unscored = self._stats.not_symbols(before.events)
         return Result(
             stream=self._stream.name,

@@ -37,6 +37,14 @@ def test_doubts_are_named_and_the_password_is_not(tmp_path):
     assert "no input feeds the stream huose" in text and "hunter2" not in text
 
 
+def test_sessions_are_said_to_be_judged_only_where_they_are():
+    timeout = ["--set", "time=arrival", "--set", "key_timeout=30m"]
+    control = ["--set", "mode=control", "--set", 'actions=["left", "right"]']
+    assert "Sessions are judged when idle for 30m" in invoke("check", *timeout).stdout
+    text = invoke("check", *timeout, *control).stdout
+    assert "defaults apply" in text and "judged" not in text
+
+
 def test_each_recorded_message_is_explained(tmp_path):
     recording = written(tmp_path, "\n".join(map(json.dumps, [*RECORDED, {"a": 1}])), "m.jsonl")
     lines = invoke("check", recording, "-c", HOME, "--json").stdout.splitlines()

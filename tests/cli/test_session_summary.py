@@ -49,3 +49,9 @@ def test_only_a_file_with_keys_has_sessions(tmp_path):
     file = written(tmp_path, "symbol,case\na,1\nb,2\nend,1\na,3\n")
     assert report(file)["sessions"] is None
     assert report(file, "--key", "case", "--set", 'end_symbols=["end"]')["sessions"]["open"] == 2
+
+
+def test_control_mode_reports_no_sessions(tmp_path):
+    table = written(tmp_path, "action,observation,reward,case\n" + "left,a,1,k\nright,b,0,k\n" * 5)
+    control = ["--set", "mode=control", "--set", 'actions=["left", "right"]']
+    assert report(table, "--key", "case", *control)["sessions"] is None
