@@ -40,10 +40,10 @@ def check(
     printer = CheckPrinter(settings, as_json)
     if messages:
         try:
-            with opened(messages) as source:
+            with opened(messages, recording=True) as source:
                 printer.describe(config)
-                for message in islice(recordings.messages(source), count):
-                    printer.show(*message[1:])
+                for each in islice(recordings.messages(source), count):
+                    printer.show(each.topic, each.payload, each.retained, each.arrival)
         except FileError as error:
             fail(f"{messages} {error}")
         if not printer.messages:

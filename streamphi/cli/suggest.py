@@ -74,10 +74,10 @@ def _read(recording: Path, filters: list[str], hearing: "Hearing") -> None:
     from streamphi.wire.topics import matches
 
     try:
-        with opened(recording) as source, suppress(KeyboardInterrupt):
-            for message in recordings.messages(source):
-                if any(matches(wanted, message.topic) for wanted in filters):
-                    hearing.hear(*message[1:])
+        with opened(recording, recording=True) as source, suppress(KeyboardInterrupt):
+            for _, topic, payload, retained, arrival in recordings.messages(source):
+                if any(matches(wanted, topic) for wanted in filters):
+                    hearing.hear(topic, payload, retained, arrival)
     except FileError as error:
         fail(f"{recording} {error}")
     for line in source.skip_lines(routine=False):

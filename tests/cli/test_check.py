@@ -1,6 +1,7 @@
 """`streamphi check` on configs and recorded messages."""
 
 import json
+from itertools import product
 
 import pytest
 
@@ -69,6 +70,31 @@ def test_an_image_in_a_recording_spoils_only_its_own_line(tmp_path):
     lines = b'{"topic":"cam","payload":"\xff\xd8"}\n{"topic":"streamphi/events/a","payload":"on"}\n'
     text = invoke("check", written(tmp_path, lines, "m.jsonl")).stdout
     assert "-> a: on" in text and "skipped 1 (first on line 1): not UTF-8" in text
+
+
+RAW_IN_JSON = b'{"topic":"spBv1.0/a/NBIRTH/b","payload":"\\b\xe8\x81"}\n'
+RAW_IN_A_LINE = b"spBv1.0/a/NBIRTH/b \x08\xe8\x81\n"
+BAD_HEX = b'{"topic":"spBv1.0/a/NBIRTH/b","payload_hex":"08e"}\n'
+
+
+@pytest.mark.parametrize(
+    ("command", "content"),
+    [
+        *product(["check", "suggest"], [RAW_IN_JSON, RAW_IN_A_LINE, BAD_HEX]),
+        *product(["replay --stream a"], [RAW_IN_JSON, RAW_IN_JSON + b"\xe8\n", BAD_HEX]),
+    ],
+)
+def test_a_recording_with_damaged_binary_payloads_is_told_of_payload_hex(
+    tmp_path, command, content
+):
+    result = invoke(*command.split(), written(tmp_path, content, "m.jsonl"))
+    assert result.exit_code == 2 and "payload_hex" in result.stderr
+
+
+def test_events_in_another_encoding_are_not_taken_for_a_recording(tmp_path):
+    events = written(tmp_path, b'{"symbol":"a"}\n{"symbol":"caf\xe9"}\n', "e.jsonl")
+    text = invoke("replay", events).stdout
+    assert "not UTF-8" in text and "payload_hex" not in text
 
 
 def test_a_file_without_messages(tmp_path):

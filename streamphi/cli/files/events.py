@@ -71,7 +71,8 @@ class EventReader:
         kind = self._options.format or _FORMATS.get(source.suffix)
         first = next((text.strip() for text in source.head if text.strip()), "")
         if not first:
-            raise FileError("is empty")
+            unreadable = source.skip_lines(routine=False)
+            raise FileError(f"has no events; {unreadable[0]}" if unreadable else "is empty")
         by_line = bool(columns.regex or columns.mask)
         if kind == "xes" or (not self._options.format and shapes.is_xml(source)):
             if kind == "xes" or xes.is_log(source):

@@ -21,6 +21,10 @@ _HEAD_LINES = 100  # The format is judged from these, so they must reach well pa
 _HEAD_SIZE = 4 * 2**20  # Characters after which the head ends early, as all of it is held at once.
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 _GZIP = b"\x1f\x8b"
+_RECORD_AS_HEX = (
+    "a binary payload needs payload_hex, as from "
+    """mosquitto_sub -F '{"tst":%U,"topic":"%t","retain":%r,"payload_hex":"%x"}'"""
+)
 
 REASONS = skips.REASONS | {
     "empty": "no symbol: its cell or value is empty",
@@ -30,7 +34,8 @@ REASONS = skips.REASONS | {
     "header": "the header again",
     "footer": "a total or a note below the table",
     "other_stream": "an event of another stream",
-    "not_a_message": 'not a recorded message, which needs a "topic" and a "payload"',
+    "not_a_message": 'not a recorded message, which needs a "topic", and a "payload" '
+    'or a valid "payload_hex"',
 }
 ROUTINE = skips.ROUTINE | {"header", "other_stream"}
 
@@ -45,7 +50,7 @@ class FileError(Exception):
 class Source:
     """Lines of text. `head` holds the first ones, which `lines` gives again."""
 
-    def __init__(self, path: Path, raw: IO[bytes], text: IO[str]) -> None:
+    def __init__(self, path: Path, raw: IO[bytes], text: IO[str], recording: bool) -> None:
         name = path.name.lower().removesuffix(".gz")
         self.suffix = Path(name).suffix
         self.size = os.fstat(raw.fileno()).st_size if raw.seekable() else None
@@ -54,7 +59,8 @@ class Source:
         self.notes: list[str] = []
         self.warnings: list[str] = []
         self._raw = raw
-        rest = self._read(text)
+        self._reasons = dict(REASONS)
+        rest = self._read(text, recording)
         self.head = _head(rest)
         self.lines = chain(self.head, rest)
 
@@ -71,25 +77,33 @@ class Source:
         """One sentence for each reason that is, or is not, a routine one."""
         return [
             f"skipped {count:,} (first on line {self.first_skipped[reason]}): "
-            f"{REASONS.get(reason, reason.replace('_', ' '))}"
+            f"{self._reasons.get(reason, reason.replace('_', ' '))}"
             for reason, count in self.skipped.most_common()
             if (reason in ROUTINE) == routine
         ]
 
-    def _read(self, text: IO[str]) -> Iterator[str]:
+    def _read(self, text: IO[str], recording: bool) -> Iterator[str]:
         try:
             for number, line in enumerate(iter(partial(text.readline, MAX_LINE), ""), 1):
                 if len(line) == MAX_LINE:
                     raise FileError(f"has more than {MAX_LINE:,} characters on line {number}")
+                if number == 1 and line.startswith('{"'):
+                    recording |= '"topic"' in line and '"payload' in line
                 if not line.isascii() and _STRAY_BYTE.search(line):
-                    # mosquitto_sub records an image's bytes as they are, inside its JSON.
-                    if not line.startswith('{"'):
-                        raise FileError(f"is not UTF-8 text (line {number}): save it as UTF-8")
-                    self.skip("undecodable", number)
+                    self._skip_undecodable(number, line, recording)
                     line = "\n"
                 yield line
         except (OSError, EOFError, zlib.error) as error:
             raise FileError(f"is damaged or cut short: {error}") from None
+
+    def _skip_undecodable(self, number: int, line: str, recording: bool) -> None:
+        """mosquitto_sub writes a payload's bytes as they are. JSON keeps them to one line."""
+        if not line.startswith('{"'):
+            advice = _RECORD_AS_HEX if recording else "save it as UTF-8"
+            raise FileError(f"is not UTF-8 text (line {number}): {advice}")
+        if recording:
+            self._reasons["undecodable"] = f"not UTF-8 text: {_RECORD_AS_HEX}"
+        self.skip("undecodable", number)
 
 
 def _head(lines: Iterator[str]) -> list[str]:
@@ -103,8 +117,11 @@ def _head(lines: Iterator[str]) -> list[str]:
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[Source]:
-    """The file, gzipped or not. `-` is the standard input."""
+def opened(path: Path, *, recording: bool = False) -> Iterator[Source]:
+    """The file, gzipped or not. `-` is the standard input.
+
+    `recording` says that it holds MQTT messages, which only their JSON form shows by itself.
+    """
     with ExitStack() as stack:
         try:
             name = sys.stdin.fileno() if str(path) == "-" else path
@@ -114,4 +131,4 @@ def opened(path: Path) -> Iterator[Source]:
             raise FileError(f"cannot be read: {error.strerror}") from None
         data = cast("IO[bytes]", gzip.GzipFile(fileobj=raw)) if zipped else raw
         text = stack.enter_context(io.TextIOWrapper(data, "utf-8-sig", "surrogateescape"))
-        yield Source(path, raw, text)
+        yield Source(path, raw, text, recording)
