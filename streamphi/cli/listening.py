@@ -1,21 +1,18 @@
 """Listening to a broker without a trace: no will, no stored session, and nothing published."""
 
 import asyncio
-import logging
-import secrets
 import time
 from collections.abc import Callable
 from contextlib import suppress
 
 import aiomqtt
 
+from streamphi.cli.client import new_client
 from streamphi.cli.common import fail, run_loop
-from streamphi.mqtt import client_options
-from streamphi.settings.tables import Mqtt
+from streamphi.settings import Mqtt
 
 Heard = Callable[[str, bytes, bool, float], bool]
-
-_QUEUED_MESSAGES = 10_000  # Past this, a slow terminal misses messages.
+"""Takes a topic, a payload, the retain flag and the arrival time. Says whether to go on."""
 
 
 def listen(
@@ -39,7 +36,7 @@ def listen(
                 return
 
     async def session() -> None:
-        async with _client(mqtt) as client:
+        async with new_client(mqtt, "check") as client:
             codes = await client.subscribe([(wanted, 0) for wanted in filters])
             for wanted, code in zip(filters, codes, strict=True):
                 if code != 0:
@@ -55,19 +52,3 @@ def listen(
             run_loop(session())
     except aiomqtt.MqttError as error:
         fail(f"no connection to {mqtt.broker}: {error}")
-
-
-def _client(mqtt: Mqtt) -> aiomqtt.Client:
-    try:
-        options = client_options(mqtt)
-    except (OSError, UnicodeError):
-        fail("cannot use password_file, ca_file, cert_file or key_file")
-    if mqtt.protocol == "5":
-        options["protocol"] = aiomqtt.ProtocolVersion.V5
-    logging.getLogger("mqtt").setLevel(logging.ERROR)  # Or a line for each message that is missed.
-    # An id of its own, or the broker would throw a running daemon out.
-    return aiomqtt.Client(
-        identifier=f"streamphi-check-{secrets.token_hex(3)}",
-        max_queued_incoming_messages=_QUEUED_MESSAGES,
-        **options,
-    )

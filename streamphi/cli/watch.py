@@ -5,14 +5,7 @@ from typing import Annotated
 
 import typer
 
-from streamphi.cli.common import (
-    BrokerOption,
-    ConfigOption,
-    SetOption,
-    fail,
-    load_settings,
-    run_loop,
-)
+from streamphi.cli.common import BrokerOption, ConfigOption, SetOption, load_settings, run_loop
 
 
 def watch(
@@ -30,11 +23,8 @@ def watch(
     ] = None,
 ) -> None:
     """Follow the predictions, switches and alerts that a running daemon publishes."""
-    from streamphi.cli.watcher import Watcher, WatchError
+    from streamphi.cli.watcher import Watcher
 
     settings = load_settings(config, sets, broker=broker)
-    try:
-        with suppress(KeyboardInterrupt):
-            run_loop(Watcher(settings.mqtt, stream, as_json=as_json, count=count).run())
-    except WatchError as error:
-        fail(error)
+    with suppress(KeyboardInterrupt):
+        run_loop(Watcher(settings.mqtt, stream, as_json=as_json, count=count).run())

@@ -2,8 +2,6 @@
 
 import asyncio
 import json
-import logging
-import secrets
 import time
 
 import aiomqtt
@@ -12,23 +10,16 @@ from aiomqtt.exceptions import MqttConnectError
 from rich.console import Console
 from rich.text import Text
 
+from streamphi.cli.client import new_client
+from streamphi.cli.common import fail
+from streamphi.cli.watch_lines import alert_text, map_text, prediction_text
 from streamphi.core.map_report import MapReport
-from streamphi.core.values import Alert, Prediction, Waits
-from streamphi.mqtt import client_options
+from streamphi.core.values import Alert, Prediction
 from streamphi.settings import Mqtt
-from streamphi.stream.recent_alerts import is_new_normal
-from streamphi.views.drawing import likeliest
-from streamphi.views.wording import counted, percent, printable
+from streamphi.views.wording import printable
 from streamphi.wire.topics import Topics
 
 _RETRY_SECONDS = 2.0
-_QUEUED_MESSAGES = 10_000  # Past this, a slow terminal misses predictions.
-_SURPRISING_BITS = 6
-_UNITS = ((86_400, "days"), (3600, "h"), (60, "min"))
-
-
-class WatchError(Exception):
-    """One line on why trying again would not help."""
 
 
 class Watcher:
@@ -41,19 +32,19 @@ class Watcher:
         self._last_note = ""
 
     async def run(self) -> None:
-        logging.getLogger("mqtt").setLevel(logging.CRITICAL)
+        """Reconnects after an outage. Exits 2 where trying again would not help."""
         topics, broker = self._topics, self._mqtt.broker
         filters = [name(self._stream) for name in (topics.predictions, topics.maps, topics.alerts)]
         try:
             aiomqtt.Wildcard(filters[0])
         except ValueError:
-            raise WatchError("the stream should be a name, or a filter such as plant/#") from None
+            fail("the stream should be a name, or a filter such as plant/#")
         while self._left != 0:
             try:
                 await self._follow([topics.status("#"), *filters])
             except MqttConnectError as error:
-                if not self._last_note:
-                    raise WatchError(f"{broker} refused the connection ({error.rc})") from None
+                if not self._last_note:  # This was the first attempt.
+                    fail(f"{broker} refused the connection ({error.rc})")
                 self._note(f"{broker} refused the connection ({error.rc}); retrying")
             except aiomqtt.MqttError as error:
                 self._note(f"No connection to {broker} ({error}); retrying")
@@ -61,21 +52,10 @@ class Watcher:
                 await asyncio.sleep(_RETRY_SECONDS)
 
     async def _follow(self, filters: list[str]) -> None:
-        try:
-            options = client_options(self._mqtt)
-        except (OSError, UnicodeError):
-            raise WatchError("cannot use password_file, ca_file, cert_file or key_file") from None
-        if self._mqtt.protocol == "5":
-            options["protocol"] = aiomqtt.ProtocolVersion.V5
-        # With the daemon's own id, the broker would throw the daemon out.
-        async with aiomqtt.Client(
-            identifier=f"streamphi-watch-{secrets.token_hex(3)}",
-            max_queued_incoming_messages=_QUEUED_MESSAGES,
-            **options,
-        ) as client:
+        async with new_client(self._mqtt, "watch") as client:
             codes = await client.subscribe([(wanted, 0) for wanted in filters])
             if codes[1] != 0:
-                raise WatchError(f"the broker refused the subscription to {filters[1]}")
+                fail(f"the broker refused the subscription to {filters[1]}")
             self._note(f"Watching {filters[1]} on {self._mqtt.broker}")
             async for message in client.messages:
                 self._print(message)
@@ -114,70 +94,3 @@ class Watcher:
         if note != self._last_note:
             self._notes.print(Text(printable(note), "dim"))
         self._last_note = note
-
-
-def prediction_text(prediction: Prediction) -> Text:
-    line = Text.assemble((f"#{prediction.seq}", "dim"), _for_key(prediction.key))
-    if prediction.symbol is not None and (bits := prediction.surprise_bits) is not None:
-        seen = printable(prediction.symbol)
-        line.append(" reward" if prediction.action is not None else "")
-        line.append(f" {seen}", "red" if bits > _SURPRISING_BITS else "")
-        line.append(f" ({bits:.1f} bits)", "dim")
-    line.append(" → ").append(likeliest(prediction.probabilities, total=1.0))
-    for awaited, waits in (("next", prediction.next_in), ("end", prediction.end_in)):
-        if when := _when(waits):
-            line.append(f"; {awaited} {when}", "blue")
-    for name, probability in (prediction.targets or {}).items():
-        chance = "unknown" if probability is None else percent(probability)
-        line.append(f"; {printable(name)} {chance}", "magenta")
-        if when := _when((prediction.targets_in or {}).get(name)):
-            line.append(f", {when}", "magenta")
-    if prediction.action is not None:
-        line.append(f"; advises {printable(prediction.action)}", "magenta")
-    return line.append(" (warming up)" if prediction.warming_up else "", "dim")
-
-
-def alert_text(alert: Alert) -> Text:
-    what = "session notice" if is_new_normal(alert) else f"{alert.kind} alert {alert.state}"
-    line = Text(what + _for_key(alert.key))
-    line.style = "bold red" if alert.state == "raised" else "green"
-    if alert.signature is not None:
-        return line.append(printable(f": {alert.message} (signature {alert.signature})"))
-    for name in (alert.target, alert.pattern, alert.symbol):
-        if name is not None:
-            line.append(f": {printable(name)}")
-    if alert.probability is not None and alert.kind == "target":
-        line.append(f" at {percent(alert.probability)}")
-    if alert.expected:
-        line.append(", expected ").append(likeliest(alert.expected, total=1.0))
-    if alert.silent_seconds is not None:
-        line.append(f": {_span(alert.silent_seconds)} without an event")
-    return line
-
-
-def map_text(report: MapReport) -> Text:
-    states = counted(report.states, "state")
-    return Text(printable(f"map {report.name}: {states}, {report.description}"), "yellow")
-
-
-def _when(waits: Waits | None) -> str:
-    """The median wait and its range, as far as they are known.
-
-    >>> _when([20, 300, 9000]), _when([20, 300, None]), _when([20, None, None]), _when([None] * 3)
-    ('in 5 min (20 s to 2.5 h)', 'in 5 min (20 s or more)', 'in 20 s or more', '')
-    """
-    low, median, high = (None if wait is None else _span(wait) for wait in waits or [None] * 3)
-    spread = f"{low} to {high}" if high else f"{low} or more"
-    if median:
-        return f"in {median} ({spread})"
-    return f"in {spread}" if low else ""
-
-
-def _span(seconds: float) -> str:
-    size, unit = next(((size, unit) for size, unit in _UNITS if seconds >= 2 * size), (1, "s"))
-    number = seconds / size
-    return f"{number:,.0f} {unit}" if number >= 10 else f"{number:.2g} {unit}"
-
-
-def _for_key(key: str | None) -> str:
-    return "" if key is None else f" [{printable(key)}]"

@@ -4,7 +4,7 @@ import json
 import random
 
 from streamphi import Event, Learner
-from streamphi.cli.watcher import prediction_text
+from streamphi.cli.watch_lines import prediction_text
 from streamphi.daemon.stream_metrics import StreamMetrics
 from streamphi.settings import Settings
 from streamphi.stream.stream import Stream

@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from streamphi.cli.watcher import alert_text, prediction_text
+from streamphi.cli.watch_lines import alert_text, prediction_text
 from streamphi.core.values import Alert
 from tests.wire.test_outputs import PREDICTION
 
