@@ -60,7 +60,7 @@ def check(
 
         if not settings.inputs:
             printer.say("To read your own devices' topics, get a config from: streamphi suggest")
-        listen(
+        lost = listen(
             settings.mqtt,
             printer.decoder.subscriptions,
             seconds,
@@ -68,3 +68,5 @@ def check(
             heard=show,
         )
         printer.sum_up()
+        if lost:
+            fail(lost)

@@ -22,8 +22,12 @@ def listen(
     started: Callable[[], None],
     heard: Heard,
     each_second: Callable[[], None] = lambda: None,
-) -> None:
-    """Until the time is up, `heard` returns False, or Ctrl-C. Exits 2 if the broker refuses."""
+) -> str | None:
+    """Until the time is up, `heard` returns False, Ctrl-C, or the connection is lost.
+
+    Only the last returns anything: a line that says so. Exits 2 if it can't start to listen.
+    """
+    listening = False
 
     async def tick() -> None:
         while True:
@@ -36,11 +40,13 @@ def listen(
                 return
 
     async def session() -> None:
+        nonlocal listening
         async with new_client(mqtt, "check") as client:
             codes = await client.subscribe([(wanted, 0) for wanted in filters])
             for wanted, code in zip(filters, codes, strict=True):
                 if code != 0:
                     fail(f"{mqtt.broker} refused the subscription to {wanted}")
+            listening = True
             started()
             ticking = asyncio.create_task(tick())
             with suppress(TimeoutError):
@@ -51,4 +57,7 @@ def listen(
         with suppress(KeyboardInterrupt):
             run_loop(session())
     except aiomqtt.MqttError as error:
-        fail(f"no connection to {mqtt.broker}: {error}")
+        if not listening:
+            fail(f"no connection to {mqtt.broker}: {error}")
+        return f"lost the connection to {mqtt.broker}"
+    return None

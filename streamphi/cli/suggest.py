@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from streamphi.suggest import Hearing
 
 _SECONDS = 60.0  # Long enough for most periodic reports, and short enough to wait for.
-_SECONDS_PER_LINE = 5
+_SECONDS_PER_LINE = 5  # Of progress: a dozen lines in a default listen.
 
 
 def suggest(
@@ -100,4 +100,5 @@ def _listen(settings: "Settings", filters: list[str], seconds: float, hearing: "
             _say(f"{passed} s: {hearing.messages:,} messages, {len(hearing.samples):,} topics kept")
 
     start = f"Listening to {settings.mqtt.broker} for {seconds:g} s. Ctrl-C ends it early."
-    listen(settings.mqtt, filters, seconds, lambda: _say(start), heard, show_progress)
+    if lost := listen(settings.mqtt, filters, seconds, lambda: _say(start), heard, show_progress):
+        _say(f"Warning: {lost}, so only what was heard until then is used.")
