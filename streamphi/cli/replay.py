@@ -166,8 +166,12 @@ def replay(
                 alerts=stack.enter_context(_created(alerts)) if alerts else None,
                 freeze_after=freeze_after,
             )
-            playback.play(unless_learnt(events, kept.own.files, again) if store else events)
-            if store:
+            if store is None:
+                playback.play(events)
+            else:
+                events.bins.recall(store.remembered())
+                playback.play(unless_learnt(events, kept.own.files, again))
+                store.journal.next.remembered.update(events.bins.to_store())
                 learner.interrupt()  # The time from the file's end until the daemon's start.
                 store.save(kept)
             result = playback.finish()

@@ -24,6 +24,10 @@ def kept_name(*parts: object) -> str:
     return _KEPT + entry_name(*parts)
 
 
+def is_kept(name: str) -> bool:
+    return name.startswith(_KEPT)
+
+
 class RememberedValues:
     """Named JSON values, at most `size` of them: the one unused for longest gives way.
 

@@ -84,9 +84,7 @@ BAD_HEX = b'{"topic":"spBv1.0/a/NBIRTH/b","payload_hex":"08e"}\n'
         *product(["replay --stream a"], [RAW_IN_JSON, RAW_IN_JSON + b"\xe8\n", BAD_HEX]),
     ],
 )
-def test_a_recording_with_damaged_binary_payloads_is_told_of_payload_hex(
-    tmp_path, command, content
-):
+def test_a_damaged_binary_payload_points_to_payload_hex(tmp_path, command, content):
     result = invoke(*command.split(), written(tmp_path, content, "m.jsonl"))
     assert result.exit_code == 2 and "payload_hex" in result.stderr
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from streamphi.cli.files import (
+    decoding,
     homeassistant,
     objects,
     readings,
@@ -15,6 +16,7 @@ from streamphi.cli.files import (
     xes,
 )
 from streamphi.cli.files.columns import Columns, Getter, built, folded, lacking, named_in
+from streamphi.cli.files.recorded_bins import RecordedBins
 from streamphi.cli.files.recordings import Recorded
 from streamphi.cli.files.source import FileError, Row, Source
 from streamphi.cli.files.spellings import Spelling
@@ -22,7 +24,7 @@ from streamphi.cli.files.tables import Header
 from streamphi.settings import Settings
 from streamphi.settings.inputs import Bins
 from streamphi.stream.passing import Numbered
-from streamphi.wire.decoder import Decoder, event_format
+from streamphi.wire.decoder import event_format
 from streamphi.wire.payloads import JSON_OPENERS
 from streamphi.wire.skips import Skip
 
@@ -61,6 +63,7 @@ class EventReader:
         self._model = settings.for_stream(stream)
         self._format = event_format(self._model, settings.limits.symbol_length)
         self.timed = options.columns.time is not None  # Whether times should inform predictions.
+        self.bins = RecordedBins(stream)  # What the config's inputs choose for recorded messages.
         self._events = self._open()
 
     def __iter__(self) -> Iterator[Numbered]:
@@ -227,19 +230,12 @@ class EventReader:
             raise FileError("holds MQTT messages: name the stream to learn with --stream")
         if self._options.bins or self._options.columns.mask or self._options.columns.regex:
             raise FileError("is read by the config's inputs: set bins, mask and regex there")
-        decoder = Decoder(self._settings)
-        for line, topic, payload, retained, arrival in messages:
-            decoded = decoder.decode(topic, payload, retained, arrival)
-            for reason in decoded.skips:
-                self._source.skip(reason, line)
-            for stream, events in decoded.batches:
-                for event in events:
-                    if stream != wanted:
-                        self._source.skip("other_stream", line)
-                    elif event.side and len(event.side) > _MAX_SIDES:
-                        self._source.skip("too_many_values", line)
-                    else:
-                        yield line, event
+        source = self._source
+        for line, event in decoding.events(source, messages, self._settings, wanted, self.bins):
+            if event.side and len(event.side) > _MAX_SIDES:
+                source.skip("too_many_values", line)
+            else:
+                yield line, event
 
 
 def _check_size(fields: dict[str, Any], longest: int) -> None:

@@ -1,0 +1,86 @@
+"""One stream's events from recorded messages, through the config's inputs."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from tempfile import TemporaryFile
+from typing import IO
+
+import msgspec
+
+from streamphi.cli.files.recorded_bins import RecordedBins
+from streamphi.cli.files.recordings import Recorded
+from streamphi.cli.files.source import FileError, Source
+from streamphi.settings import Settings
+from streamphi.settings.inputs import Input, Side
+from streamphi.stream.passing import Numbered
+from streamphi.views.wording import counted
+from streamphi.wire.decoder import Decoder
+
+
+def events(
+    source: Source,
+    messages: Iterable[Recorded],
+    settings: Settings,
+    stream: str,
+    bins: RecordedBins,
+) -> Iterator[Numbered]:
+    """With automatic bins the messages are read twice: for the edges, and then for the events."""
+    binned = [given for given in settings.inputs if _has_auto_bins(given)]
+    if not binned:
+        yield from _decoded(source, messages, Decoder(settings), stream)
+        return
+    with _spool() as spool:
+        first = _decoder(settings, binned, bins)
+        for each in messages:
+            decoded = first.decode(each.topic, each.payload, each.retained, each.arrival)
+            bins.note(decoded.remembered)
+            spool.write(msgspec.json.encode(each) + b"\n")
+        bins.finish(first.memory)
+        spool.seek(0)
+        again = (msgspec.json.decode(line, type=Recorded) for line in spool)
+        second = _decoder(settings, settings.inputs, bins)
+        for line, event in _decoded(source, again, second, stream):
+            if event.side:
+                bins.use(event.side.values())
+            yield line, event
+    if early := bins.early():
+        source.notes.append(
+            "the recording is short for automatic bins, so those of "
+            f"{counted(early, 'source')} come from fewer readings than they would live"
+        )
+
+
+def _decoded(
+    source: Source, messages: Iterable[Recorded], decoder: Decoder, stream: str
+) -> Iterator[Numbered]:
+    for line, topic, payload, retained, arrival in messages:
+        decoded = decoder.decode(topic, payload, retained, arrival)
+        for reason in decoded.skips:
+            source.skip(reason, line)
+        for name, batch in decoded.batches:
+            for event in batch:
+                if name == stream:
+                    yield line, event
+                else:
+                    source.skip("other_stream", line)
+
+
+def _has_auto_bins(given: Input) -> bool:
+    sides = [side for side in given.side.values() if isinstance(side, Side)]
+    return any(reading.bins == "auto" for reading in (given, *sides))
+
+
+def _decoder(settings: Settings, inputs: Sequence[Input], bins: RecordedBins) -> Decoder:
+    decoder = Decoder(settings.model_copy(update={"inputs": tuple(inputs)}))
+    decoder.recall(bins.entries())
+    return decoder
+
+
+@contextmanager
+def _spool() -> Iterator[IO[bytes]]:
+    """For the second reading, which the standard input would not allow."""
+    try:
+        with TemporaryFile() as spool:
+            yield spool
+    except OSError as error:
+        raise FileError(f"could not be copied to the temporary folder: {error.strerror}") from None

@@ -1,0 +1,81 @@
+"""The automatic bins of a recording's sources: found in a first pass, and handed to the daemon."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from streamphi.settings.inputs import Bins
+from streamphi.wire.auto_bins import choose_bins
+from streamphi.wire.held import State, bins_in, reading_names, source_states, state_of
+from streamphi.wire.remembered import Change, RememberedValues
+
+
+class RecordedBins:
+    """They are those that the daemon would choose, or else come from all that was recorded.
+
+    Each pass starts from `entries`. The first tells `note` and `finish`, and the second `use`.
+    """
+
+    def __init__(self, stream: str) -> None:
+        self._stream = stream
+        self._bins: dict[str, Bins] = {}
+        self._new: dict[str, State] = {}  # The last state of each source while it waited.
+        self._early: set[str] = set()
+        self._waiting_live: dict[str, State] = {}
+        self._unused_names: set[str] = set()  # Of side values' bins.
+
+    def recall(self, stored: Iterable[Change]) -> None:
+        """Keep to the bins that a daemon has. The readings that it holds stay its own."""
+        for entry, state in source_states(stored):
+            if "edges" in state:
+                self._bins[entry] = bins_in(state)
+            else:
+                self._waiting_live[entry] = state
+
+    def entries(self) -> list[Change]:
+        """For a decoder to recall."""
+        return [(entry, msgspec.json.encode(state_of(bins))) for entry, bins in self._bins.items()]
+
+    def note(self, changes: Iterable[Change]) -> None:
+        for entry, state in source_states(changes):
+            if "waiting" in state:
+                self._new[entry] = state
+            else:
+                self._bins[entry] = bins_in(state)
+
+    def finish(self, memory: RememberedValues) -> None:
+        """Give bins to the sources that still wait."""
+        self._early = self._new.keys() - self._bins.keys()
+        for entry in self._early:
+            names = reading_names(entry, self._new[entry]["waiting"][0])
+            self._bins[entry] = choose_bins([memory.get(name)[0] for name in names])
+        sides = filter(self._is_side, self._new)
+        self._unused_names = {name for entry in sides for name in self._bins[entry].names}
+
+    def use(self, side_values: Iterable[str]) -> None:
+        """Those of one of the stream's events."""
+        self._unused_names.difference_update(side_values)
+
+    def early(self) -> int:
+        """How many of the stream's sources got their bins from fewer readings than is usual."""
+        return sum(map(self._served, self._early))
+
+    def to_store(self) -> list[Change]:
+        """The new bins that the stream learnt by. Other streams are left to choose their own."""
+        states = (
+            (entry, self._waiting_live.get(entry, {}) | state_of(self._bins[entry]))
+            for entry in filter(self._served, self._new)
+        )
+        return [(entry, msgspec.json.encode(state)) for entry, state in states]
+
+    def _served(self, entry: str) -> bool:
+        """An event's source has its stream in second place. A side value's names no stream."""
+        if self._is_side(entry):
+            return not self._unused_names.issuperset(self._bins[entry].names)
+        return bool(self._new[entry]["source"][1] == self._stream)
+
+    def _is_side(self, entry: str) -> bool:
+        match self._new[entry]["source"]:
+            case ["side", _]:
+                return True
+        return False
