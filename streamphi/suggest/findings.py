@@ -18,6 +18,7 @@ _SIDE_READINGS = known.words(
 _TELLING = known.PLACE.union(known.MEASURE, known.SWITCH, *known.HOUSEKEEPING.values())
 _SYMBOLS = (Role.PRESS, Role.LINE, Role.STATE)
 _SAME_MOMENT = 1.0  # Seconds between two reports of one change.
+_RECURS = 1.5  # Messages for each value of a key. With fewer, it is more like a message's id.
 _COMPARED = 20  # Fields of a device that are compared in pairs.
 
 
@@ -45,6 +46,11 @@ class Finding:
     @property
     def field_name(self) -> str:
         return self.source.metric or ".".join(self.path)
+
+    @property
+    def unnamed(self) -> bool:
+        """Whether only the topic says what the value is."""
+        return self.path in ((), ("value",))
 
     @property
     def place(self) -> object:
@@ -91,7 +97,7 @@ def _relate(own: list[Finding]) -> None:
         keys = []  # The topic names the device.
     elif not keys:
         keys = _hidden_keys(symbols[:_COMPARED], own[:_COMPARED])
-    key = max(keys, key=lambda f: (_recurrence(f) > 1.5, len(f.column.distinct)), default=None)
+    key = max(keys, key=lambda f: (_recurrence(f) > _RECURS, len(f.column.distinct)), default=None)
     time = max(
         (f for f in own if f.role is Role.TIME and f.path),
         key=lambda f: len(f.column.distinct),

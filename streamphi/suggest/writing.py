@@ -5,7 +5,8 @@ from urllib.parse import unquote, urlsplit
 
 from streamphi.settings import Settings
 from streamphi.suggest.hearing import Hearing
-from streamphi.suggest.inputs import Plan, Table
+from streamphi.suggest.inputs import Table
+from streamphi.suggest.planning import Plan
 from streamphi.suggest.quoting import comment, toml
 
 _NAMED, _NAME_LENGTH = 8, 60  # Examples for each reason, and characters of each.

@@ -1,0 +1,120 @@
+"""What `inspect` does with stored streams: finding, copying, removing and printing them."""
+
+from difflib import get_close_matches
+from pathlib import Path
+
+import msgspec
+import typer
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from streamphi.cli.common import fail
+from streamphi.core import export
+from streamphi.settings import Limits
+from streamphi.store import Store, removing
+from streamphi.store.catalogue import Removal
+from streamphi.store.database import BEHIND
+from streamphi.store.journal import Commit, Tail
+from streamphi.stream.summary import Summary
+from streamphi.views.drawing import tree
+from streamphi.views.wording import printable
+from streamphi.wire.topics import matches
+
+_MOST_CHECKED = 1000  # A longer list comes from summaries, and shows no damage.
+
+
+def matching(store: Store, wanted: str, idle_since: float | None) -> list[Tail]:
+    """A stream that has had no live event, as after `replay`, is of no known age."""
+    names = (name for name in store.names() if wanted == "#" or matches(wanted, name))
+    tails = [tail for tail in map(store.catalogue.tail, names) if tail]
+    if idle_since is None:
+        return tails
+    return [t for t in tails if (_summary(store, t)[0].last_event_time or idle_since) < idle_since]
+
+
+def named(store: Store, stream: str) -> Tail:
+    if tail := store.catalogue.tail(stream):
+        return tail
+    near = get_close_matches(stream, store.names(), n=1)
+    fail(
+        f"{store.folder} has no stream {stream!r}"
+        + (f": did you mean {near[0]!r}?" if near else "")
+    )
+
+
+def copy(tail: Tail, source: Store, target: Store) -> None:
+    if target.catalogue.tail(tail.name):
+        fail(f"{target.folder} has a stream {tail.name!r} already: --remove it first")
+    found = source.load(tail)
+    # What the inputs remember is named by topic, not by stream. The target's own comes first.
+    target.commit(Commit(remembered=dict(source.remembered() + target.remembered())))
+    target.save(found.stream)
+    typer.echo(
+        f"Copied {tail.name!r}, with {found.stream.learner.seq:,} events, to {target.folder}"
+    )
+
+
+def remove(folder: Path, limits: Limits, tails: list[Tail], idle_since: float | None) -> None:
+    """A running daemon does it, and spares a stream that has had an event since `idle_since`."""
+    removing.remove(folder, [Removal(tail.name, tail.id, idle_since) for tail in tails])
+    with Store(folder, write=False, limits=limits) as store:
+        gone = sum((now := store.catalogue.tail(t.name)) is None or now.id != t.id for t in tails)
+    typer.echo(f"Removed {gone:,} stream(s). The daemon clears their retained messages")
+
+
+def print_list(store: Store, tails: list[Tail], as_json: bool) -> None:
+    figures = ("Events", "Symbols", "States", "Bits an event")
+    table = Table(
+        Column("Stream", overflow="fold"),
+        *(Column(f, justify="right") for f in figures),
+        "Map",
+        "",
+        box=None,
+    )
+    rows = []
+    for tail in tails:
+        summary, damage = _summary(store, tail, check=len(tails) <= _MOST_CHECKED)
+        totals, frozen = summary.totals, summary.frozen
+        bits = totals.surprise_bits / totals.events if totals.events else None
+        rows.append(
+            {"stream": tail.name, "events": totals.events, "symbols": totals.symbols}
+            | {"map": totals.map, "states": totals.map_states, "log_loss_bits": bits}
+            | {"frozen": frozen, "damage": damage, "last_event_time": summary.last_event_time}
+        )
+        table.add_row(
+            Text(printable(tail.name)),
+            *(f"{count:,}" for count in (totals.events, totals.symbols, totals.map_states)),
+            "" if bits is None else f"{bits:.3f}",
+            Text(printable(totals.map)),
+            damage or ("frozen" if frozen else ""),
+        )
+    if as_json:
+        typer.echo(msgspec.json.encode(rows))
+    else:
+        Console().print(table if rows else Text(f"{store.folder} holds no such streams"))
+
+
+def print_map(store: Store, tail: Tail, form: str) -> None:
+    """`form` is a value of `--format`."""
+    report = store.load(tail).stream.learner.report()
+    if form == "json":
+        report.stream = tail.name
+        typer.echo(msgspec.json.encode(report))
+    elif form == "text":
+        heading = f"{tail.name}: {report.seq:,} events, Cost {report.cost_bits:,.1f} bits"
+        Console().print(Text(printable(heading), "bold"), tree(report))
+    else:
+        typer.echo(export.dot(report) if form == "dot" else export.mermaid(report))
+
+
+def _summary(store: Store, tail: Tail, *, check: bool = False) -> tuple[Summary, str | None]:
+    """The stream's summary, and any damage. Only `check` loads a stream that has a summary."""
+    if tail.summary and tail.due != BEHIND and not check:
+        summary, damage = tail.summary, None
+    else:
+        found = store.load(tail, accept_loss=True)
+        summary = found.stream.summary()
+        damage = found.lost or ("a snapshot is damaged" if found.damaged else None)
+    lost = f"{summary.lost_events:,} events were lost through a fault"
+    return summary, damage or (lost if summary.lost_events else None)
