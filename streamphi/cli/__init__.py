@@ -9,8 +9,16 @@ from streamphi.cli import check, demo, flink, inspect, keys, label, replay, run,
 # A plain traceback, since typer's own can print local variables, and so a password.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for _command in (
-    *(run.run, suggest.suggest, demo.demo, replay.replay, watch.watch),
-    *(keys.keys, label.label, check.check, inspect.inspect, flink.flink),
+    run.run,
+    suggest.suggest,
+    demo.demo,
+    replay.replay,
+    watch.watch,
+    keys.keys,
+    label.label,
+    check.check,
+    inspect.inspect,
+    flink.flink,
 ):
     app.command()(_command)
 

@@ -13,6 +13,7 @@ from streamphi.views.drawing import tree
 from streamphi.views.wording import counted, percent, printable
 
 _SIDE_WIDTH = 24
+# By the bits that an event's surprise exceeds: one chance in 64, 8 and 2, as on the page.
 _SURPRISE_STYLES = ((6, "bold white on red"), (3, "bold red"), (1, "yellow"), (-1, "dim"))
 
 

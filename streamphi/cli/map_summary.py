@@ -14,9 +14,10 @@ from streamphi.core.map_report import MapReport
 from streamphi.views.drawing import likeliest, tree
 from streamphi.views.wording import counted, printable
 
-_CANDIDATES = 4
-_MAP_LINES = 24
-_LIKELY_NOVEL = 0.05
+_CANDIDATES = 4  # Enough to show how close the choice was.
+_MAP_LINES = 24  # A terminal's usual height.
+_LIKELY_NOVEL = 0.05  # A new symbol always has some chance, which is no news below this.
+_STEPS_AHEAD, _ACTIONS = 10, 5  # The JSON has the rest.
 
 
 def map_parts(result: Result, console: Console) -> Iterator[RenderableType]:
@@ -28,7 +29,7 @@ def map_parts(result: Result, console: Console) -> Iterator[RenderableType]:
     if result.changes:
         changed = counted(result.changes, "time")
         yield Text(f"The source seemed to change {changed}, so the map forgot earlier events.")
-    yield from _outlook(result) if result.mean_reward is None else _advice(result)
+    yield from _forecast(result) if result.mean_reward is None else _advice(result)
 
 
 def _drawn(report: MapReport, console: Console) -> Tree:
@@ -51,7 +52,7 @@ def _candidates(report: MapReport) -> Table:
     return rows
 
 
-def _outlook(result: Result) -> Iterator[Text]:
+def _forecast(result: Result) -> Iterator[Text]:
     long_run, prediction = result.map.long_run, result.prediction
     yield Text.assemble(
         "In the long run: " if prediction.key is None else "If a key never ended: ",
@@ -61,14 +62,14 @@ def _outlook(result: Result) -> Iterator[Text]:
     novel = {"a new symbol": prediction.novel} if prediction.novel >= _LIKELY_NOVEL else {}
     coming = likeliest(prediction.probabilities | novel, 3, 1.0)
     yield Text.assemble(f"Next{_for_key(result)}: ", coming)
-    for step, ahead in islice(enumerate(prediction.ahead or (), 1), 1, 10):
+    for step, ahead in islice(enumerate(prediction.ahead or (), 1), 1, _STEPS_AHEAD):
         yield Text.assemble(f"  at step {step}: ", likeliest(ahead, 3, 1.0))
 
 
 def _advice(result: Result) -> Iterator[Text]:
     prediction = result.prediction
     yield Text(f"Mean reward of the file's actions: {result.mean_reward:.4g} an event")
-    best = sorted((prediction.action_values or {}).items(), key=lambda item: -item[1])[:5]
+    best = sorted((prediction.action_values or {}).items(), key=lambda item: -item[1])[:_ACTIONS]
     values = ", ".join(f"{printable(action)} {value:.3g}" for action, value in best)
     action = printable(prediction.action or "")
     yield Text(f"Advised next{_for_key(result)}: {action} (action values: {values})")

@@ -153,14 +153,17 @@ def replay(
             store = stack.enter_context(Store(state_dir)) if state_dir else None
             with waiting():
                 stored = store and store.stream(name, model, accept_loss=accept_loss)
-                unit = Stream(name, stored.learner if stored else Learner(model), settings.limits)
-            learner = unit.learner
+                replayed = Stream(
+                    name, stored.learner if stored else Learner(model), settings.limits
+                )
+            learner = replayed.learner
             if learner.frozen:
                 fail(f"the stream {name} is frozen, and would learn nothing: resume it first")
-            # The file's ids and those that came live say nothing about each other.
+            # The file's ids and those that came live say nothing about each other, so the
+            # learner is fed through one Stream and stored with another.
             kept = stored or Stream(name, learner)
             playback = Playback(
-                unit,
+                replayed,
                 source,
                 predictions=stack.enter_context(_created(predictions)) if predictions else None,
                 alerts=stack.enter_context(_created(alerts)) if alerts else None,
@@ -179,7 +182,7 @@ def replay(
                 from streamphi.cli.report_document import report_document
                 from streamphi.views.html import report_page
 
-                _write(html, report_page(report_document(result, playback.alerts, unit)))
+                _write(html, report_page(report_document(result, playback.alerts, replayed)))
             if dot or mermaid:
                 from streamphi.core import export
 

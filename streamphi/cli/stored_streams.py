@@ -56,7 +56,7 @@ def copy(tail: Tail, source: Store, target: Store) -> None:
 
 
 def remove(folder: Path, limits: Limits, tails: list[Tail], idle_since: float | None) -> None:
-    """A running daemon does it, and spares a stream that has had an event since `idle_since`."""
+    """A running daemon spares a stream that has had an event since `idle_since`."""
     removing.remove(folder, [Removal(tail.name, tail.id, idle_since) for tail in tails])
     with Store(folder, write=False, limits=limits) as store:
         gone = sum((now := store.catalogue.tail(t.name)) is None or now.id != t.id for t in tails)

@@ -17,7 +17,7 @@ from streamphi.cli.session_summary import session_parts
 from streamphi.cli.target_summary import target_parts
 from streamphi.views.wording import counted, percent, printable
 
-_ENOUGH_EVENTS = 100
+_ENOUGH_EVENTS = 100  # A stream's default warm-up.
 _CLEAR_GAIN = 0.02  # The share of a baseline's log loss that counts as beating it.
 _SMALLEST_BIN = 20  # Events. With fewer, the share that came true is mostly chance.
 
@@ -101,7 +101,7 @@ def scores(result: Result) -> Rows:
         ["Predictor", "Log loss, bits an event", "Right first guess"],
         ["streamphi", f"{result.log_loss_bits:.3f}", f"{result.accuracy:.1%}"],
         ["its active map alone", f"{result.active_log_loss_bits:.3f}", ""],
-        *[by_last] * (what == "symbol"),
+        *([by_last] if what == "symbol" else []),
         ["frequencies", f"{baselines.frequencies_bits:.3f}", ""],
         [f"all {what}s alike", f"{baselines.uniform_bits:.3f}", ""],
         ["same as last", "", f"{baselines.same_as_last_accuracy:.1%}"],

@@ -34,11 +34,11 @@ class Announced(NamedTuple):
 def brand_of(topic: str) -> Brand:
     levels = topic.split("/")
     root, last = levels[0], levels[-1]
-    if root.startswith("$") or any(level.startswith("$") for level in levels):
+    if any(level.startswith("$") for level in levels):
         return Brand(skip="the broker's or a device's own description")
     if any(level.lower() in COMMAND for level in levels):
         return Brand(skip="a command, whose result the device reports itself")
-    if is_discovery(levels) or topic.startswith("tasmota/discovery/"):
+    if _is_discovery(levels) or topic.startswith("tasmota/discovery/"):
         return Brand(skip="discovery")
     if root.startswith("zigbee2mqtt") and len(levels) > 1:
         own = "bridge" in levels or last == "availability"
@@ -65,7 +65,7 @@ def brand_of(topic: str) -> Brand:
     return Brand()
 
 
-def is_discovery(levels: list[str]) -> bool:
+def _is_discovery(levels: list[str]) -> bool:
     return levels[0] == "homeassistant" and levels[-1] == "config" and len(levels) in (4, 5)
 
 
@@ -77,7 +77,7 @@ def is_filler(level: str) -> bool:
 def announced(topic: str, document: Any) -> Iterator[Announced]:
     """Sensors that a message describes. Many send nothing in a short listen, and retain nothing."""
     levels = topic.split("/")
-    if is_discovery(levels) and isinstance(document, dict):
+    if _is_discovery(levels) and isinstance(document, dict):
         yield from _discovered(levels[1], document)
     elif levels[1:] == ["bridge", "devices"]:
         for device in _objects(document):

@@ -1,5 +1,6 @@
 """A bounded sample of what each topic carries."""
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -26,6 +27,7 @@ _ROWS = 400  # Messages of a topic: enough to see a key's values recur.
 _FIELDS = 64  # Of a topic. A Zigbee thermostat has about 40.
 _CELLS = 300_000  # Values kept in all, some 50 MiB. Then only new values, up to as many again.
 _DEPTH, _ITEMS = 5, 50  # Levels of a document, and items of a list, that are looked at.
+_CODES = 8  # Of a list of plain values: enough to see that it changes.
 _TEXT = 200  # Characters of a name or a value.
 _EXAMPLES = 200  # Names kept for each reason to leave something out.
 _NUMBERED = re.compile(r"[^/]*\d[^/]*")
@@ -61,7 +63,7 @@ class LeftOut:
 
 
 class Hearing:
-    """Takes any message, and never raises."""
+    """What was heard of a broker. It takes any message, and never raises."""
 
     def __init__(self, settings: Settings) -> None:
         self.messages = 0
@@ -142,7 +144,7 @@ class Hearing:
                 if (text := scalar_text(value)) and text not in NO_READING:
                     row[path] = text[:_TEXT]
             elif all(isinstance(item, str | int) for item in value):
-                row[path] = tuple(scalar_text(item)[:_TEXT] for item in value[:8])
+                row[path] = tuple(scalar_text(item)[:_TEXT] for item in value[:_CODES])
             elif source.each is None and not source.metric:
                 for item in value[:_ITEMS]:
                     if isinstance(item, dict):
@@ -184,9 +186,8 @@ def _fits_a_filter(topic: str) -> bool:
 
 def _leaves(document: Any, path: Path) -> Iterator[tuple[Path, Any]]:
     if not isinstance(document, dict):
-        if isinstance(document, str | int | list) or (
-            isinstance(document, float) and abs(document) < float("inf")
-        ):
+        finite = isinstance(document, float) and math.isfinite(document)
+        if finite or isinstance(document, str | int | list):
             yield path, document
     elif len(path) < _DEPTH:
         for name, value in document.items():

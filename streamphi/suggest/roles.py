@@ -16,6 +16,8 @@ from streamphi.wire.times import unix_time
 ENOUGH = 8  # Messages. Fewer show no behaviour: 8 values are in order by chance once in 20,160.
 UNSURE = "it didn't change, or was heard too seldom to tell; listen for longer"
 _CLOCK_ERROR = 600.0  # Seconds between a time and its arrival, past which it is not the event's.
+_DBM = (-120, -25)  # Where a radio's signal strength lies.
+_PRESS_REPEATS = 0.15  # The share of repeats above which they are no accident of the network.
 _NUMBER = re.compile(r"([+-]?\d{1,20}(?:[.,]\d+)?(?:e[+-]?\d\d?)?) ?(?:[%°]\w?|[a-zA-Z]{1,3})?")
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d.*|1[3-9]\d{8}(?:\d{3}){0,3}(?:\.\d+)?")
 _ZONED = re.compile(r"[\d.]+|.*:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:?\d\d)")
@@ -128,7 +130,7 @@ def _of_numbers(column: Column, numbers: list[float]) -> Role | str:
         return Role.PRESS if name & known.EVENT else Role.STATE
     if name & known.MEASURE:
         return Role.NUMBER
-    if whole and all(-120 <= number <= -25 for number in numbers):
+    if whole and all(_DBM[0] <= number <= _DBM[1] for number in numbers):
         return "a signal's strength, by its range"
     if len(numbers) < ENOUGH or count == 1:
         return UNSURE
@@ -162,7 +164,8 @@ def _of_text(column: Column) -> Role | str:
         return UNSURE
     # A state is sent when it changes, or on a timer. Nothing but a press repeats at odd times.
     timed = len(column.arrivals) >= ENOUGH and not column.retained
-    return Role.PRESS if timed and column.repeats > 0.15 and not column.on_a_timer else Role.STATE
+    pressed = timed and column.repeats > _PRESS_REPEATS and not column.on_a_timer
+    return Role.PRESS if pressed else Role.STATE
 
 
 def _recurs(column: Column) -> bool:

@@ -45,7 +45,6 @@ _PAIRS = (
     "true/false on/off 1/0 open/closed open/close opened/closed yes/no detected/clear "
     "occupied/unoccupied occupied/vacant motion/clear active/inactive"
 )
-PAIRS = [tuple(pair.split("/")) for pair in _PAIRS.split()]
 
 
 @lru_cache(4096)
@@ -65,7 +64,7 @@ def active_value(values: set[str]) -> str | None:
     ('ON', 'open', None)
     """
     spelt = {value.lower(): value for value in sorted(values)}
-    for active, resting in PAIRS:
+    for active, resting in (pair.split("/") for pair in _PAIRS.split()):
         if spelt and spelt.keys() <= {active, resting}:
             other = spelt.get(resting, "")
             alike = active.upper() if other.isupper() else active.title()

@@ -9,7 +9,7 @@ from string import Template
 
 import msgspec
 
-# In the order in which they run: each uses only names from those before it.
+# In the order in which they run: at its top level, each uses only names from those before it.
 _SHARED_SCRIPTS = (
     "dom.js",
     "names.js",

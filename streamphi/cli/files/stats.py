@@ -64,7 +64,7 @@ class FileStats:
 
     @property
     def numeric(self) -> bool:
-        """Whether the symbols are many different numbers, a few gaps apart."""
+        """Whether the symbols are many different numbers, but for the odd gap such as N/A."""
         sample = self._sample()
         return len(sample) > _MANY and sum(map(_is_number, sample)) > 0.9 * len(sample)
 
@@ -93,9 +93,8 @@ class FileStats:
         timed_target = any(target.timed for target in settings.targets)
         if not self.span and (settings.time != "none" or timed_target):
             yield "the settings use time, but the events have none: name its column with --time"
-        if self.numeric and 2 * sum("." in s or "," in s for s in self._symbols) > len(
-            self._symbols
-        ):
+        fractions = sum("." in symbol or "," in symbol for symbol in self._symbols)
+        if self.numeric and 2 * fractions > len(self._symbols):
             yield "each different number is a symbol of its own: for readings, give --bins auto"
         if self._backwards:
             yield f"time runs backwards at {self._backwards:,} of the rows; --sort orders them"

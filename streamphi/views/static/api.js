@@ -1,5 +1,6 @@
 // Asking the daemon, and how often.
 
+const ANSWER_MS = 15000; // After this a request counts as an outage.
 const SLOW_POLL_MS = 2000; // For the map, the keys and the alerts, which cost more than a prediction.
 
 // The daemon answered, but not with what was asked for.
@@ -8,7 +9,7 @@ class Refusal extends Error {}
 // Gives null where there is no such stream. Paths are relative, for the sake of reverse proxies.
 async function api(path, query = {}) {
   const url = new URL(`api/${path}?${new URLSearchParams(query)}`, location.origin + location.pathname);
-  const response = await fetch(url, { signal: AbortSignal.timeout(15000) });
+  const response = await fetch(url, { signal: AbortSignal.timeout(ANSWER_MS) });
   if (response.status === 404) return null;
   if (response.status === 401) throw new Refusal("The token was refused: reload the page and give the present one");
   // A 502 or 504 is a proxy's word for an outage.

@@ -3,8 +3,8 @@
 
 const LINE_HEIGHT = 14;
 const MOST_LINES = 4; // Of a label on the ring. Its title has the rest.
-const LETTER_WIDTH = 7.3;
-const FAINTEST_EDGE = 0.04;
+const LETTER_WIDTH = 7.3; // Pixels, in the diagram's 12px fixed-width font.
+const FAINTEST_EDGE = 0.04; // A probability. Rarer moves would only clutter the ring.
 const EDGES_PER_NODE = 3;
 
 // How hard an order round the ring is to read: its crossings, and the length of its heavy edges.

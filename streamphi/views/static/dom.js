@@ -34,10 +34,6 @@ function card(id, title, hint, ...extras) {
 
 const note = (...text) => el("p", { class: "note" }, text);
 const symbol = (text) => el("bdi", { class: "symbol", title: text }, text.trim() ? text : `"${text}"`);
-// A symbol and its probability, which a line break never parts.
-const odds = (kind, text, p, bracketed) =>
-  el("span", { class: `odds ${kind}` }, symbol(text),
-    el("span", { class: "chance" }, bracketed ? `\u00a0(${percent(p)})` : `\u00a0${percent(p)}`));
 const joined = (items, glue) => items.flatMap((item, i) => (i ? [glue, item] : [item]));
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 const heaviest = (weights) => Object.entries(weights).sort((a, b) => b[1] - a[1]);

@@ -1,7 +1,7 @@
 // The active map in words, and its rivals' Costs.
 
 const SHOWN_CANDIDATES = 7;
-
+const UNSEARCHED_RULES = 14; // So few can be read at a glance, and need no search box.
 const FEWEST_IN_FLOW = 4; // With fewer symbols, the states say more than the flow does.
 
 let statesOpen = false;
@@ -67,7 +67,7 @@ function mapView({ whole: uncut = false } = {}) {
   const search = el("input", { type: "search", placeholder: "Find a symbol", "aria-label": "Find a symbol in the rules" });
   const cards = { map: card("map", "The active map", "", caption), rules: card("rules", "As rules", "most used first", search) };
   function show(map, current = null) {
-    search.hidden = map.rules.length <= 14 && !search.value;
+    search.hidden = map.rules.length <= UNSEARCHED_RULES && !search.value;
     search.oninput = () => show(map, current);
     draw(caption, mapCaption, map, current);
     draw(cards.map.body, diagram, map, current);

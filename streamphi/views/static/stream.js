@@ -1,6 +1,6 @@
 // One stream: what needs attention, then what comes next, then the model.
 
-const SURPRISE_STEPS_BITS = [1, 3, 6];
+const SURPRISE_STEPS_BITS = [1, 3, 6]; // One chance in 2, 8 and 64.
 const MOST_NAMES = 500; // Enough to see what a stream's names share.
 
 function streamTitle({ summary, frozen }, key, now) {
