@@ -14,7 +14,7 @@ from streamphi.core.selection.maps import Tree
 from streamphi.core.selection.naming import digest, short_name
 from streamphi.core.selection.windowed import window_trees
 
-# A step's row. Criteria code column 0, so maps read a copy of it.
+# A step's row. Criteria predict column 0, the reward's code. Maps read its copy, REWARD.
 OUTCOME, OBSERVATION, ACTION, REWARD = COLUMNS = range(4)
 LENSES = (
     (OBSERVATION,),
@@ -56,6 +56,7 @@ def contest(window: Window, end: int, count: int, active: Tree, settings: ModelS
     rows = window.rows[np.arange(end - count, end) % len(window.rows)].astype(np.int64)
     lenses = np.concatenate([lens_record(0, columns, settings.max_depth) for columns in LENSES])
     found = []
+    # Codes have 16 bits, so shifts pack several into one number.
     for coded in (rows[:, OUTCOME], rows[:, OUTCOME] << 16 | rows[:, OBSERVATION]):
         kinds, outcomes = np.unique(rows[:, ACTION] << 32 | coded, return_inverse=True)
         trees = window_trees(lenses, window, end, outcomes, settings.penalty, kinds >> 32)

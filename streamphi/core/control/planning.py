@@ -12,8 +12,9 @@ from streamphi.core.engine.compiling import Array
 from streamphi.core.selection.maps import State
 
 Place = tuple[State, State, int]  # Its states in the two maps, and the last observation.
-PLAIN, HOPEFUL = range(2)
-MAX_SWEEPS = 3000
+PLAIN, HOPEFUL = range(2)  # A `sort` of value, and also how many imagined tries it adds.
+MAX_SWEEPS = 3000  # Of value iteration: enough for a discount of 0.996 to reach the tolerance.
+_TOLERANCE = 1e-5  # Of the rewards' range.
 
 
 class Option(Struct, array_like=True):
@@ -71,6 +72,7 @@ class Plan(Struct):
     def back_up(self, option: Option, actions: list[int]) -> None:
         """Bring one option's values up to date, and soon after a first try all of them."""
         self.stale |= option.tries == 1
+        # Solving costs more with more places, so it then waits for more steps.
         if self.stale and self.steps - self.solved_at > len(self.options) // 4:
             self.solve(actions)
             return
@@ -92,7 +94,7 @@ class Plan(Struct):
         ]
         source, target, count = np.array(leads).T
         tried = np.bincount(places, minlength=len(self.options))
-        tolerance = 1e-5 * (self.best - self.worst or 1.0)
+        tolerance = _TOLERANCE * (self.best - self.worst or 1.0)
         for sort in (PLAIN, HOPEFUL):
             untried = self._untried(sort)
             floor = np.where(tried < (len(actions) if sort == HOPEFUL else 1), untried, -np.inf)
@@ -113,3 +115,7 @@ class Plan(Struct):
     def values(self, place: Place, sort: int, actions: list[int]) -> list[float]:
         options = self.options_at(place)
         return [options[a].values[sort] if a in options else self._untried(sort) for a in actions]
+
+    def best_action(self, place: Place, sort: int, actions: list[int]) -> int:
+        values = self.values(place, sort, actions)
+        return actions[values.index(max(values))]

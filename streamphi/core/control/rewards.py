@@ -10,6 +10,7 @@ from streamphi.core.engine.compiling import Array
 from streamphi.core.reading.chain import Counts
 from streamphi.core.selection.maps import State
 
+# Each reward has its own bin until there are too many to learn from; then quantiles make the bins.
 MAX_DISTINCT, QUANTILES = 16, 8
 
 
@@ -55,7 +56,7 @@ class RewardBins(Struct):
 
 
 class RewardCounts(Struct):
-    """By state and action. The state None has them by action alone, and with action 0 in all."""
+    """Rows by (state, action). (None, action) sums over the states, and (None, 0) over all."""
 
     rows: dict[tuple[State | None, int], Counts] = {}
 

@@ -2,9 +2,10 @@
 
 import msgspec
 
-from streamphi.core.control.contest import ONE_STATE
-from streamphi.core.control.planning import Plan
+from streamphi.core.control.contest import COLUMNS, OBSERVATION, ONE_STATE
+from streamphi.core.control.planning import Place, Plan
 from streamphi.core.control.rewards import RewardBins, RewardCounts
+from streamphi.core.engine.trie import START
 from streamphi.core.selection.maps import Tree
 from streamphi.core.selection.selector import Progress
 
@@ -35,6 +36,12 @@ class Saved(msgspec.Struct, forbid_unknown_fields=True):
     trails: dict[int, Trail] = {}
     counts: RewardCounts = msgspec.field(default_factory=RewardCounts)
     overflowed_before: int = 0  # When observations last made room.
+
+    def place(self, trail: Trail) -> Place:
+        """Where a key stands after these steps. No map reads the column OUTCOME, so it is 0."""
+        rows = [(0, o, a, self.bins.code(r)) for o, a, r in trail.steps] + [(START,) * len(COLUMNS)]
+        history = list(zip(*rows, strict=True))
+        return self.active.locate(history), self.dynamics.locate(history), rows[0][OBSERVATION]
 
     def memory_bytes(self, actions: int) -> int:
         options = len(self.plan.options) * actions
