@@ -225,6 +225,10 @@ class Settings(Table):
             table = next((f for f in self._filters if topic_matches_sub(f, name)), None)
         return self._zoned[table]
 
+    def models(self) -> list[tuple[str, ModelSettings]]:
+        """All that `for_stream` may give: `model` under "", and then each of `streams`."""
+        return [(name or "", table) for name, table in self._zoned.items()]
+
     @cached_property
     def _filters(self) -> list[str]:
         return [name for name in self.streams if "+" in name or "#" in name]

@@ -37,9 +37,7 @@ def migrate(store: Store, settings: Settings, *, accept_loss: bool) -> None:
 
 def models_note(settings: Settings) -> list[list[str]]:
     """The note `models`: the settings that the stored streams were last found to fit."""
-    return [
-        [name, stored(settings.for_stream(name)).fingerprint] for name in ("", *settings.streams)
-    ]
+    return [[name, stored(table).fingerprint] for name, table in settings.models()]
 
 
 def reconfigured(store: Store, settings: Settings, *, accept_loss: bool) -> list[int]:

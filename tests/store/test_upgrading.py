@@ -5,8 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from streamphi import Learner
 from streamphi.settings import Settings
 from streamphi.store import Store, StoreError, database, upgrading
+from streamphi.store.journal import Commit
+from streamphi.stream.stream import Stream
 
 
 @pytest.fixture
@@ -45,3 +48,13 @@ def test_an_interrupted_migration_loses_nothing_and_goes_on(folder, monkeypatch,
         upgrading.migrate(store, Settings(), accept_loss=False)
         assert store.journal.sums["events"] == 900
     assert knowledge(folder) == before
+
+
+@pytest.mark.parametrize("name", ["+", "other"])
+def test_a_change_to_the_model_is_found_whatever_tables_streams_have(tmp_path, name):
+    old, new = (Settings(model={"top": top}, streams={name: {"top": 9}}) for top in (1, 2))
+    with Store(tmp_path) as store:
+        store.save(Stream("a/b", Learner(old.for_stream("a/b"))))
+        store.commit(Commit(notes={"models": upgrading.models_note(old)}))
+        assert upgrading.reconfigured(store, old, accept_loss=False) == []
+        assert upgrading.reconfigured(store, new, accept_loss=False) == [1]
