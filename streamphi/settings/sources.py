@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from streamphi.settings.tables import Settings
+from streamphi.settings.tables import Settings, at_home
 
 Tables = dict[str, Any]
 
@@ -65,7 +65,10 @@ def _read(config: Path) -> Tables:
     for table in (tables, tables.get("mqtt")):
         for name in _PATHS:
             if isinstance(table, dict) and isinstance(table.get(name), str):
-                table[name] = config.parent / Path(table[name]).expanduser()
+                try:
+                    table[name] = config.parent / at_home(Path(table[name]))
+                except ValueError as error:
+                    raise SettingsError(f"{name}: {error}") from None
     return tables
 
 
@@ -109,6 +112,7 @@ def _assign(tables: Tables, name: str, text: str) -> None:
         value = tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
         value = text
+    # TOML's quotes are taken off a text, but a secret may well begin and end with one.
     quoted = isinstance(value, str) and field not in ("password", "token")
     tables[field] = text if field in _TEXTS and not quoted else value
 

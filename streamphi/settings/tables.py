@@ -15,7 +15,6 @@ from pydantic import (
     Field,
     FilePath,
     SecretStr,
-    field_validator,
     model_validator,
 )
 
@@ -24,6 +23,7 @@ from streamphi.settings.inputs import Filters, Input
 
 _PORTS = {"mqtt": 1883, "mqtts": 8883, "ws": 80, "wss": 443}
 _SCHEME_ALIASES = {"tcp": "mqtt", "ssl": "mqtts", "tls": "mqtts"}
+_LARGEST_PACKET = 268_435_455  # Bytes that MQTT allows.
 
 
 class Broker(NamedTuple):
@@ -85,6 +85,14 @@ def _topic_part(text: str) -> str:
     return text
 
 
+def at_home(path: Path) -> Path:
+    """The path with a leading ~ spelt out."""
+    try:
+        return path.expanduser()
+    except RuntimeError:
+        raise ValueError("begins with ~ and no known user: write ~/ or the full path") from None
+
+
 TopicPart = Annotated[str, AfterValidator(_topic_part)]
 
 
@@ -121,7 +129,7 @@ class Mqtt(Table):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if not 1 <= seconds(self.keepalive) <= 65535:
+        if not 1 <= seconds(self.keepalive) <= 65535:  # MQTT gives it 16 bits.
             raise ValueError('keepalive should be from "1s" to "18h"')
         if self.password and self.password_file:
             raise ValueError("give password or password_file, not both")
@@ -158,7 +166,7 @@ class Http(Table):
 class Limits(Table):
     """Bounds on whatever a publisher could make grow. Those of one model are model settings."""
 
-    payload_bytes: Annotated[int, Field(ge=64, le=268_435_455)] = 1_048_576
+    payload_bytes: Annotated[int, Field(ge=64, le=_LARGEST_PACKET)] = 1_048_576
     nesting: Annotated[int, Field(ge=3, le=200)] = 32
     symbol_length: Annotated[int, Field(ge=1, le=65_535)] = 255
     streams: Annotated[int, Field(ge=1)] = 1_000_000
@@ -187,7 +195,9 @@ class HomeAssistant(Table):
 class Settings(Table):
     """All settings. Each of `streams` holds `model`'s values where it sets none of its own."""
 
-    state_dir: Path = Field(default_factory=lambda: platformdirs.user_state_path("streamphi"))
+    state_dir: Annotated[Path, AfterValidator(at_home)] = Field(
+        default_factory=lambda: platformdirs.user_state_path("streamphi")
+    )
     requests: tuple[
         Literal["forecast", "explain", "report", "keys", "label", "freeze", "resume", "reset"], ...
     ] = ("forecast", "explain", "report", "keys")
@@ -198,11 +208,6 @@ class Settings(Table):
     model: ModelSettings = ModelSettings()
     streams: dict[str, ModelSettings] = Field(default_factory=dict)
     inputs: tuple[Input, ...] = ()
-
-    @field_validator("state_dir")
-    @classmethod
-    def _at_home(cls, path: Path) -> Path:
-        return path.expanduser()
 
     @model_validator(mode="before")
     @classmethod
@@ -235,6 +240,7 @@ class Settings(Table):
 
     @cached_property
     def _zoned(self) -> dict[str | None, ModelSettings]:
+        """Each table with its time zone filled in. `model` is under None."""
         tables: list[tuple[str | None, ModelSettings]] = [(None, self.model), *self.streams.items()]
         return {
             name: table.model_copy(update={"timezone": table.timezone or _machine_zone()})

@@ -81,12 +81,19 @@ def test_a_password_in_the_url_is_never_shown():
         ('[mqtt]\nca_file = "a.toml"', "need a url that starts with mqtts://"),
         ('[http]\naddress = "localhost"', "http.address: should be a host and a port"),
         ("[model", "is not valid TOML"),
+        ('state_dir = "~no-such-user"', "state_dir: begins with ~ and no known user"),
+        ('[mqtt]\nca_file = "~no-such-user/a"', "ca_file: begins with ~ and no known user"),
     ],
 )
 def test_a_bad_setting_is_named_with_what_would_be_right(config, text, message):
     with pytest.raises(SettingsError, match=re.escape(message)) as caught:
         load(config(text))
     assert "\n" not in str(caught.value)
+
+
+def test_a_flag_with_an_unknown_home_is_refused_too():
+    with pytest.raises(SettingsError, match="state_dir: begins with ~"):
+        load(state_dir="~no-such-user")
 
 
 def test_the_docs_have_a_row_for_every_setting_and_for_no_other():
