@@ -17,13 +17,14 @@ from streamphi.mqtt import Connection, Message
 
 _REPEAT_SECONDS = 60
 _CONFLICT_SECONDS = 600  # How long a conflict stands after the other's last claim.
-_NAMES_PER_MESSAGE = 100
+_NAMES_PER_MESSAGE = 100  # Some 25 KB at most, which brokers take.
 _MOST_NAMES, _LONGEST_NAME = 100_000, 255  # That are kept, of ours and of other replicas'.
 
 
 class Claims:
     def __init__(self, config: Config, status: Status, connection: Connection) -> None:
-        self._status, self._connection = status, connection
+        self._config, self._status, self._connection = config, status, connection
+        self._inputs = config.settings.inputs  # Those under which the claims were made.
         self._root = config.topics.claims("")
         self._own = self._root + config.settings.mqtt.client_id
         self.prefixes: tuple[str, ...] = (self._root,)
@@ -37,6 +38,10 @@ class Claims:
         long_ago = now - _REPEAT_SECONDS
         if self._connection.online:
             self._claim([name for name in fed if self._claimed.get(name, long_ago) <= long_ago])
+        if self._inputs != self._config.settings.inputs:
+            # A stream may be another's now. Each that is still ours is claimed at its next event.
+            self._inputs = self._config.settings.inputs
+            self._claimed.clear()
         for name in [n for n, at in self._disputed.items() if now - at > _CONFLICT_SECONDS]:
             del self._disputed[name], self._status.conflicts[name]
 

@@ -22,7 +22,7 @@ from streamphi.stream.records import Heard
 
 
 class FakeConnection:
-    urgent = has_room = True
+    urgent = has_room = online = True
 
     def __init__(self):
         self.waiting, self.published = deque(), defaultdict(list)
