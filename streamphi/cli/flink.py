@@ -41,8 +41,7 @@ def flink(
             fail("Flink needs Java 17: install it, or set JAVA_HOME")
 
         from streamphi.flink.job import run_embedded
-        from streamphi.flink.keeper import returning
-        from streamphi.flink.moving import write_state_dir
+        from streamphi.flink.moving import returning, write_state_dir
 
         if state_dir:
             with Store(state_dir):  # Makes a new one, and refuses one that a daemon holds.

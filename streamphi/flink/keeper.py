@@ -7,16 +7,17 @@ failure or a rescaling with new attempts, so the cache is never behind or ahead 
 import logging
 import math
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Protocol
 
 import msgspec
 from msgspec import Struct
 
 from streamphi.core.learner import Learner
-from streamphi.core.values import Alert, Event, Prediction, Snapshot, WouldLose
+from streamphi.core.values import Alert, Event, Prediction, WouldLose
+from streamphi.flink.entries import Entry, Pace
 from streamphi.flink.moving import Seeds
-from streamphi.flink.routing import Router, StreamMemory
+from streamphi.flink.routing import Message, Router, StreamMemory
 from streamphi.settings import Settings
 from streamphi.stream import records
 from streamphi.stream.ids import RecentIds
@@ -27,12 +28,11 @@ from streamphi.wire.topics import Topics
 
 log = logging.getLogger("streamphi")
 
-Message = tuple[str, bytes, bool, float | None]  # Topic, payload, retained and arrival.
 Output = tuple[str, str]  # Topic and payload.
 
 _LONG_BYTES = 128 << 10  # Of entries since the snapshot: a tenth of a second to apply again.
 _QUICK_TO_REPLAY = 32  # Entries. So few take no longer to apply than a snapshot to write.
-_ENTRY_BYTES = 200  # What a remembered value costs in memory.
+_REMEMBERED_BYTES = 200  # What a remembered value costs in memory.
 _UNBORN_BYTES = 1000  # The same, for a name that has had no event.
 _WEIGH_EVERY = 16  # Entries. Weighing a stream takes about as long as learning an event.
 
@@ -45,29 +45,13 @@ class State(Protocol):
     def update(self, values: list[bytes]) -> None: ...
 
 
-class Pace(Struct, array_like=True, gc=False):
-    """How far time has been passed on, so that it makes no difference when a timer fires."""
-
-    moment: float | None = None  # When the latest run of close events began.
-    since: float | None = None  # The earliest time to advance to. None: wait for an event.
-    live: bool = False  # Whether the latest event had an arrival time.
-    listened: float = 0.0
-
-
-class Entry(Struct, array_like=True, gc=False):
-    """One item of a stream's state. Only the first may have a snapshot."""
-
-    pace: Pace
-    record: records.Record | None = None
-    remembered: list[Change] = []
-    snapshot: dict[str, bytes] | None = None
-
-
 _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Entry).decode
 _json = msgspec.json.Encoder().encode
 
 
 class Awake(Struct):
+    """A stream in the cache."""
+
     name: str
     memory: StreamMemory
     pace: Pace
@@ -78,22 +62,11 @@ class Awake(Struct):
     timer: float = math.inf  # The earliest that is known to be set.
 
 
-def returning(exports: Iterable[bytes]) -> Iterator[tuple[str, Snapshot, list[Change]]]:
-    """For `write_state_dir`. What was remembered for a name without a stream goes with the last."""
-    last, spare = None, []
-    for name, entry in map(msgspec.msgpack.Decoder(tuple[str, Entry]).decode, exports):
-        if entry.snapshot is None:
-            spare += entry.remembered
-            continue
-        if last:
-            yield last
-        last = name, entry.snapshot, entry.remembered
-    if last:
-        yield last[0], last[1], last[2] + spare
-
-
 class Keeper:
-    """`count` takes a counter's name, a reason or "", and how many."""
+    """Applies messages and timers to streams, and keeps each one's state complete as it goes.
+
+    `count` takes a counter's name, a reason or "", and how many.
+    """
 
     def __init__(
         self,
@@ -118,6 +91,7 @@ class Keeper:
         return awake
 
     def take(self, awake: Awake, message: Message, first: bool) -> list[Output]:
+        """`first` is true for one of the streams that get the message."""
         try:
             events, skips, changes = self._router.read(awake.name, awake.memory, message, first)
         except Exception:
@@ -136,7 +110,7 @@ class Keeper:
             self._apply(awake, awake.stream, records.Learn(events, heard), outputs, changes)
         elif changes:
             self._write(awake, None, changes)
-        self._tidy(awake, outputs)
+        self._compact(awake, outputs)
         return outputs
 
     def next_timer(self, awake: Awake) -> float | None:
@@ -157,7 +131,7 @@ class Keeper:
         if awake.stream and pace.live and until >= (pace.moment or 0.0) + GRAIN_SECONDS:
             moment = Moment([(0, Event("", arrival=until))], pace.since, until)
             self._advance(awake, awake.stream, moment, outputs)
-            self._tidy(awake, outputs)
+            self._compact(awake, outputs)
         return outputs
 
     def export(self, awake: Awake) -> bytes:
@@ -172,7 +146,7 @@ class Keeper:
     def _pass_time(
         self, awake: Awake, stream: Stream, events: list[Event], outputs: list[Output]
     ) -> None:
-        """As `replay` does, but that it can't look past this message."""
+        """Advance to the message's time, as `replay` does, but blind to later messages."""
         pace, arrival = awake.pace, events[-1].arrival
         times = [e.time for e in events[:2] + events[-1:]] if arrival is None else [arrival]
         time = times[0]
@@ -184,11 +158,12 @@ class Keeper:
         pace.listened = arrival or pace.listened
 
     def _advance(self, awake: Awake, stream: Stream, moment: Moment, outputs: list[Output]) -> None:
+        """Apply an `Advance` for each timer that falls due before the moment."""
         due = None
         for time in times_before(moment, stream.learner):
             due, awake.pace.since = stream.learner.next_due, time + GRAIN_SECONDS
             self._apply(awake, stream, records.Advance(time), outputs, predict=awake.pace.live)
-        if due == stream.learner.next_due:  # Time alone won't move it.
+        if due == stream.learner.next_due:  # Advancing changed nothing, so wait for an event.
             awake.pace.since = None
             self._write(awake, None)
 
@@ -212,7 +187,8 @@ class Keeper:
             else:
                 topic = topics.maps(awake.name)
             outputs.append((topic, _json(output).decode()))
-        self._count("events", "", len(effects.surprise_bits))
+        if effects.surprise_bits:
+            self._count("events", "", len(effects.surprise_bits))
         for reason in effects.skips:
             self._count("skipped", reason, 1)
         for fault in effects.faults:
@@ -226,8 +202,8 @@ class Keeper:
         awake.entries += 1
         awake.entry_bytes += len(entry)
 
-    def _tidy(self, awake: Awake, outputs: list[Output]) -> None:
-        """A large stream takes longer to save, so its entries may grow longer."""
+    def _compact(self, awake: Awake, outputs: list[Output]) -> None:
+        """Replace long entries with a snapshot. A large stream's may grow longer, as it is slow."""
         long = awake.entry_bytes > max(_LONG_BYTES, awake.memory_bytes // 4)
         if long or awake.entries < _WEIGH_EVERY or awake.entries % _WEIGH_EVERY == 0:
             self._weigh(awake)
@@ -249,7 +225,7 @@ class Keeper:
     def _weigh(self, awake: Awake) -> None:
         """The state is always complete, so a stream goes to sleep by being dropped."""
         size = awake.stream.memory_bytes if awake.stream else _UNBORN_BYTES
-        size += _ENTRY_BYTES * len(awake.memory)
+        size += _REMEMBERED_BYTES * len(awake.memory)
         self._memory_bytes += size - awake.memory_bytes
         awake.memory_bytes = size
         while self._memory_bytes > self._limits.memory_bytes and len(self._awake) > 1:

@@ -1,11 +1,14 @@
 """Moves streams from a daemon's state directory into the job, and back. It needs no Flink."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+from msgspec import msgpack
 
 from streamphi.core.values import Snapshot
+from streamphi.flink.entries import Entry
 from streamphi.settings import Settings
 from streamphi.store import Store
 from streamphi.stream.stream import Stream
@@ -27,9 +30,6 @@ class Seeds:
     def __init__(self, directory: Path | str, settings: Settings) -> None:
         self._directory, self._settings = Path(directory).absolute(), settings
 
-    def __reduce__(self) -> tuple[type["Seeds"], tuple[Path, Settings]]:
-        return Seeds, (self._directory, self._settings)
-
     @cached_property
     def _store(self) -> Store:
         return Store(self._directory, write=False, at_rest=True, limits=self._settings.limits)
@@ -37,9 +37,6 @@ class Seeds:
     def close(self) -> None:
         if store := vars(self).pop("_store", None):
             store.close()
-
-    def names(self) -> list[str]:
-        return self._store.names()
 
     def get(self, name: str) -> Snapshot | None:
         """For `Stream.load`: the stream with its journal applied, under the config's settings."""
@@ -78,12 +75,22 @@ class SeededValues(RememberedValues):
             self.recall([(name, stored)])
 
 
-def write_state_dir(
-    items: Iterable[tuple[str, Snapshot, Iterable[Change]]],
-    directory: Path | str,
-    settings: Settings,
-) -> int:
-    """Store each (name, snapshot, remembered) for a daemon, and return how many there were.
+class Exported(NamedTuple):
+    """What left the job under one name. Inputs may remember something before there is a stream."""
+
+    name: str
+    snapshot: Snapshot | None
+    remembered: list[Change]
+
+
+def returning(exports: Iterable[bytes]) -> Iterator[Exported]:
+    """Reads what `Keeper.export` wrote."""
+    for name, entry in map(msgpack.Decoder(tuple[str, Entry]).decode, exports):
+        yield Exported(name, entry.snapshot, entry.remembered)
+
+
+def write_state_dir(items: Iterable[Exported], directory: Path | str, settings: Settings) -> int:
+    """Store the items for a daemon, and return how many streams there were.
 
     A stream replaces any of its name, and the directory's others stay. So writing into the seeds'
     directory keeps what the job never touched, and an interrupted move can be run again.
@@ -92,9 +99,10 @@ def write_state_dir(
     count = 0
     with Store(Path(directory), limits=settings.limits) as store:
         for name, snapshot, remembered in items:
-            stream = Stream.load(name, snapshot, settings.limits)
             changes = {entry: None if value == _FORGOTTEN else value for entry, value in remembered}
             store.journal.next.remembered.update(changes)
-            store.save(stream)
-            count += 1
+            if snapshot is not None:
+                store.save(Stream.load(name, snapshot, settings.limits))
+                count += 1
+        store.commit(store.journal.take())
     return count

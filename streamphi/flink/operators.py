@@ -12,9 +12,9 @@ from pyflink.common import Row, Types
 from pyflink.datastream import FlatMapFunction, KeyedProcessFunction
 from pyflink.datastream.state import ListStateDescriptor
 
-from streamphi.flink.keeper import Awake, Keeper, Message
+from streamphi.flink.keeper import Awake, Keeper
 from streamphi.flink.moving import Seeds
-from streamphi.flink.routing import Router, StreamMemory
+from streamphi.flink.routing import Message, Router, StreamMemory
 from streamphi.settings import Settings
 
 log = logging.getLogger("streamphi")
@@ -92,10 +92,10 @@ class Forecast(KeyedProcessFunction):  # type: ignore[misc]
     def process_element(self, value: Any, ctx: Any) -> Iterator[Any]:
         name, message, first = _unpack(value[1])
         awake = self._keeper.find(name)
-        is_new = awake.entries <= 1
+        is_new = awake.entries <= 1  # Or just saved: a timer that is set twice fires once.
         outputs = self._keeper.take(awake, message, first)
         if is_new and (outputs or awake.entries):
-            ctx.timer_service().register_event_time_timer(_END)
+            ctx.timer_service().register_event_time_timer(_END)  # For its export.
         self._set_timer(awake, ctx)
         for output in outputs:
             yield Row(*output)
@@ -112,5 +112,6 @@ class Forecast(KeyedProcessFunction):  # type: ignore[misc]
             self._set_timer(awake, ctx)
 
     def _set_timer(self, awake: Awake, ctx: Any) -> None:
+        """Flink counts milliseconds. Two more put the timer past `due`, whatever the rounding."""
         if (due := self._keeper.next_timer(awake)) is not None and due * 1000 < _END // 2:
             ctx.timer_service().register_event_time_timer(math.floor(due * 1000) + 2)

@@ -11,13 +11,15 @@ from streamphi.flink.moving import SeededValues, Seeds
 from streamphi.settings import Settings
 from streamphi.settings.inputs import TOPIC_PART, Bins, Input, Side
 from streamphi.wire import fields
-from streamphi.wire.decoder import Decoder
+from streamphi.wire.decoder import _LONGEST_TOPIC, Decoder
 from streamphi.wire.fields import LazyMessage
 from streamphi.wire.payloads import scalar_text
 from streamphi.wire.remembered import Change, RememberedValues
 from streamphi.wire.rules import Rule
 from streamphi.wire.skips import Skip
 from streamphi.wire.topics import MAX_LEVELS, has_wildcard, matches
+
+Message = tuple[str, bytes, bool, float | None]  # Topic, payload, retained and arrival.
 
 _ELSEWHERE = "elsewhere"  # A part of a message that another stream reads. It is never counted.
 # What every stream that gets a message would say of it. The first one counts these.
@@ -147,6 +149,8 @@ class Router(Decoder):
 
     def streams(self, topic: str, payload: bytes) -> list[str]:
         """Each stream to which the message may give an event, or something to remember."""
+        if len(topic) > _LONGEST_TOPIC:  # `read` refuses it, and the cache must not hold it.
+            return []
         route = self._route(topic)
         if route.stream:
             return [route.stream[0]]
@@ -161,11 +165,7 @@ class Router(Decoder):
         return [name for name in dict.fromkeys(names) if name]
 
     def read(
-        self,
-        stream: str | None,
-        memory: StreamMemory,
-        message: tuple[str, bytes, bool, float | None],
-        first: bool,
+        self, stream: str | None, memory: StreamMemory, message: Message, first: bool
     ) -> tuple[list[Event], list[str], list[Change]]:
         """The stream's events, the skips that it counts, and what changed in its memory.
 

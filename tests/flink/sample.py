@@ -10,8 +10,8 @@ from streamphi.cli.files.events import EventReader, ReadOptions
 from streamphi.cli.files.source import opened
 from streamphi.cli.playback import Playback
 from streamphi.core.learner import Learner
-from streamphi.flink.keeper import Keeper, returning
-from streamphi.flink.moving import write_state_dir
+from streamphi.flink.keeper import Keeper
+from streamphi.flink.moving import returning, write_state_dir
 from streamphi.flink.routing import Router
 from streamphi.stream.stream import Stream
 
@@ -167,7 +167,9 @@ class Slot:
 
 def models(exports):
     """Each stream's counts, maps and totals, as its snapshot tells them."""
-    learners = {name: Learner.restore(snapshot) for name, snapshot, _ in returning(exports)}
+    learners = {
+        name: Learner.restore(snapshot) for name, snapshot, _ in returning(exports) if snapshot
+    }
     return {name: (each.report(), each.totals(), each.predict()) for name, each in learners.items()}
 
 

@@ -10,6 +10,7 @@ from streamphi.flink import tables
 from streamphi.flink.moving import Seeds
 from streamphi.flink.routing import Refused, check
 from streamphi.settings import Settings
+from streamphi.store import Store
 from streamphi.wire.decoder import Decoder
 from tests.flink import sample
 from tests.flink.sample import Slot, by_topic, replayed
@@ -65,6 +66,21 @@ def test_a_moved_stream_goes_on_with_what_its_input_remembered(tmp_path):
     outputs = Slot(SETTINGS, seeds=seeds).feed(rows)
     seeds.close()
     assert [json.loads(payload)["seq"] for _, payload in outputs] == [2]
+
+
+def test_readings_held_for_bins_return_although_there_is_no_stream_yet(tmp_path):
+    settings = Settings(inputs=[{"topic": "t", "bins": "auto"}])
+    sample.stored([{"topic": "t", "payload": str(n % 3)} for n in range(30)], settings, tmp_path)
+    with Store(tmp_path) as store:
+        (decoder := Decoder(settings)).recall(store.remembered())
+    decoded = [decoder.decode("t", b"1", False, None) for _ in range(30)]
+    assert [len(events) for each in decoded for _, events in each.batches] == [60]
+
+
+def test_a_topic_that_is_too_long_goes_to_no_stream_and_into_no_cache():
+    router = Slot(Settings(inputs=[{"topic": "#", "stream": "all"}])).router
+    assert router.streams("t" * 2000, b"a") == []
+    assert router._route.cache_info().currsize == 0
 
 
 def test_stored_streams_take_new_settings():

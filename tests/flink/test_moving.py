@@ -60,7 +60,7 @@ def test_a_seed_goes_on_as_its_stream_would_and_no_file_changes(tmp_path, killed
         if killed:  # Its commits are still in SQLite's log.
             folder = shutil.copytree(folder, tmp_path / "killed")
     before, seeds = files(folder), Seeds(folder, SETTINGS)
-    assert (seeds.names(), seeds.get("window")) == (["door"], None)
+    assert seeds.get("window") is None
     assert loaded(seeds, "door").apply(LEARN).outputs == original.apply(LEARN).outputs
     seeds.close()
     assert files(folder) == before
@@ -70,7 +70,7 @@ def test_format_1_opens_with_its_journal_and_stays_as_it_was(tmp_path):
     shutil.unpack_archive(FORMATS / "1-daemon" / "state.zip", tmp_path)
     own = {name: s.model_dump(exclude_unset=True) for name, s in sample_daemon.SETTINGS.items()}
     before, seeds = files(tmp_path), Seeds(tmp_path, Settings.model_validate({"streams": own}))
-    assert set(seeds.names()) == {*own, "doors"}
+    assert seeds.get("doors") is not None
     assert {loaded(seeds, name).learner.seq for name in own} == {sample_daemon.STORED}
     seeds.close()
     assert files(tmp_path) == before
@@ -78,20 +78,20 @@ def test_format_1_opens_with_its_journal_and_stays_as_it_was(tmp_path):
 
 def test_another_process_reads_at_the_same_time(state):
     seeds = Seeds(state, SETTINGS)
-    assert seeds.names() == ["door"]
-    code = "import pickle, sys; print(*pickle.load(sys.stdin.buffer).names())"
-    said = subprocess.check_output([sys.executable, "-c", code], input=pickle.dumps(seeds))
-    assert said.split() == [b"door"]
+    unopened = pickle.dumps(seeds)
+    assert seeds.remembered("other") == b"7"
+    code = "import pickle, sys; print(int(pickle.load(sys.stdin.buffer).remembered('other')))"
+    assert subprocess.check_output([sys.executable, "-c", code], input=unopened).strip() == b"7"
 
 
 def test_a_daemon_and_a_move_keep_each_other_out(state):
     seeds = Seeds(state, SETTINGS)
     with Store(state):
         with pytest.raises(StoreError, match="in use"):
-            seeds.names()
+            seeds.get("door")
         with pytest.raises(StoreError, match="in use"):
             write_state_dir([], state, SETTINGS)
-    seeds.names()
+    seeds.get("door")
     with pytest.raises(StoreError, match="in use"):
         Store(state)
 
