@@ -27,8 +27,8 @@ from streamphi.views import documents
 from streamphi.wire.skips import REASONS, Cause
 from streamphi.wire.topics import Topics
 
-_READING_SHARE = 0.02
-_KEPT_ANSWERS = 32
+_READING_SHARE = 0.02  # Of the time, for any one answer.
+_KEPT_ANSWERS = 32  # Enough for a few open pages. A large map's answer may be megabytes.
 _PAGE_SIZE, _LARGEST_PAGE = 100, 1000
 # These are found once a message has become events, when only its stream is known.
 _SKIPS_OF_STREAMS = {*SKIPS, "duplicate_id", "unknown_action", "missing_reward"}

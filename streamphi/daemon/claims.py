@@ -18,7 +18,7 @@ from streamphi.mqtt import Connection, Message
 _REPEAT_SECONDS = 60
 _CONFLICT_SECONDS = 600  # How long a conflict stands after the other's last claim.
 _NAMES_PER_MESSAGE = 100  # Some 25 KB at most, which brokers take.
-_MOST_NAMES, _LONGEST_NAME = 100_000, 255  # That are kept, of ours and of other replicas'.
+_MOST_NAMES, _LONGEST_NAME = 100_000, 255  # Bound the names kept: ours, and other replicas'.
 
 
 class Claims:

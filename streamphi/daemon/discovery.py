@@ -13,8 +13,8 @@ from streamphi.wire.homeassistant import HomeAssistant, Messages
 from streamphi.wire.topics import matches
 
 _TURN_SECONDS = 0.02  # Of each heartbeat. With very many streams, some wait for a later one.
-_STREAMS_PER_PAGE = 50
-_MOST_STATES = 20_000  # That are kept to spare Home Assistant a state that it has, or that wait.
+_STREAMS_PER_PAGE = 50  # The time is looked at only between pages.
+_MOST_STATES = 20_000  # Bounds those that wait, and those kept so that none is sent twice.
 
 
 def assistants(config: Config, former_prefix: str | None) -> dict[str, HomeAssistant]:
@@ -42,14 +42,15 @@ class Discovery:
         self._config, self._status = config, status
         self._connection, self._registry = connection, registry
         self._enabled = config.settings.homeassistant.enabled
-        self._tidied = assistants(config, former_prefix)
-        self.prefixes = tuple(f"{prefix}/" for prefix in self._tidied)
+        self._by_prefix = assistants(config, former_prefix)
+        self.prefixes = tuple(f"{prefix}/" for prefix in self._by_prefix)
         if self._enabled:
             prefix = config.settings.homeassistant.discovery_prefix
-            self._assistant = self._tidied[prefix]
+            self._assistant = self._by_prefix[prefix]
             registry.journal.next.notes["discovery_prefix"] = prefix
 
-        self._announced_to: int | None = None  # The last stream's id, while all are announced.
+        # While every stream is being announced anew: the id of the last one so far.
+        self._announced_to: int | None = None
         self._former_settings: list[Settings] = []  # Whose entities may have to go.
         self._subscriptions = 0
         self._to_announce: set[str] = set()
@@ -57,7 +58,7 @@ class Discovery:
         self._sent: dict[str, Messages] = {}
 
     def handle(self, message: Message) -> bool:
-        for assistant in self._tidied.values():
+        for assistant in self._by_prefix.values():
             if message.topic == assistant.birth_topic:
                 if message.payload == b"online" and not message.retained:
                     self._announced_to = 0
@@ -87,12 +88,9 @@ class Discovery:
         self._to_update |= summaries
         if self._subscriptions != self._status.subscriptions:
             self._subscriptions, self._announced_to = self._status.subscriptions, 0
-        if len(self._to_update) > _MOST_STATES:  # The database has them all.
-            self._to_announce, self._to_update, self._announced_to = (
-                set(),
-                {},
-                self._announced_to or 0,
-            )
+        if len(self._to_update) > _MOST_STATES:  # The database has them all, so go through that.
+            self._to_announce, self._to_update = set(), {}
+            self._announced_to = self._announced_to or 0
         if len(self._sent) > _MOST_STATES:
             self._sent.clear()
         deadline = time.perf_counter() + _TURN_SECONDS

@@ -5,7 +5,7 @@ Labels come from stream names, the config and closed sets: never from a symbol o
 """
 
 import asyncio
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
 from itertools import accumulate, chain
@@ -99,6 +99,8 @@ class Metrics:
 
 @dataclass
 class _One(Collector):
+    """`generate_latest` takes only a collector."""
+
     family: Metric
 
     def collect(self) -> Iterable[Metric]:
@@ -191,7 +193,5 @@ def _filled(family: GaugeMetricFamily | CounterMetricFamily, values: Mapping[str
 
 def _histogram(name: str, meaning: str, histogram: Histogram) -> Metric:
     edges = [*(str(float(edge)) for edge in histogram.edges), "+Inf"]
-    buckets: Sequence[tuple[str, float]] = list(
-        zip(edges, accumulate(histogram.counts), strict=True)
-    )
+    buckets = list(zip(edges, accumulate(histogram.counts), strict=True))
     return HistogramMetricFamily(f"streamphi_{name}", meaning, buckets, histogram.sum)

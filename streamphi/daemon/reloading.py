@@ -14,6 +14,7 @@ from streamphi.settings import Settings, SettingsError
 from streamphi.store import Store, StoreError, upgrading
 
 _NEED_A_RESTART = ("state_dir", "mqtt", "http", "limits", "homeassistant")
+_KINDS_OF_LINE = 1000  # So the log's rate limit passes each reload, and still keeps few counts.
 
 
 class Reloader:
@@ -69,7 +70,7 @@ class Reloader:
             len(new.inputs),
             len(changed),
             f". Changes to {', '.join(later)} need a restart" if later else "",
-            extra={"kind": self._status.reloads["applied"] % 1000},
+            extra={"kind": self._status.reloads["applied"] % _KINDS_OF_LINE},
         )
 
 

@@ -20,7 +20,7 @@ from streamphi.wire import requests
 from streamphi.wire.requests import BadRequest, Request
 from streamphi.wire.topics import ResponseTopics
 
-_MOST_WAITING = 100
+_MOST_WAITING = 100  # Requests. Each holds up its stream's events while it is answered.
 _LONGEST_VERB = 64  # Characters. A longer one is nobody's typing mistake, and gets no answer.
 
 Respond = Callable[[bytes], None]

@@ -30,10 +30,7 @@ _COUNTERS = {
     "unusual_events": ("unusual", "Events found unusual."),
     "map_switches": ("switches", "Changes of the active map."),
     "source_changes": ("changes", "Times that the source was found to have changed."),
-    "symbols_overflowed": (
-        "overflowed",
-        "Events with a new symbol, past max_symbols.",
-    ),
+    "symbols_overflowed": ("overflowed", "Events with a new symbol, past max_symbols."),
     "side_values_overflowed": ("side_overflowed", "Side values past a limit."),
     "context_prunes": ("prunes", "Times that contexts were pruned."),
     "keys_evicted": ("keys_evicted", "Keys dropped at max_keys."),
@@ -86,7 +83,7 @@ _OF_TARGETS: dict[str, tuple[str, Callable[[Summary, Target], float | None]]] = 
 
 
 class Rest(NamedTuple):
-    """The streams without a label: the sums over all streams, and the latest few of these."""
+    """The streams without a label: the latest few of them, and the sums over all streams."""
 
     sums: Figures
     latest: list[Summary]
@@ -110,7 +107,8 @@ class StreamMetrics:
         sums: Counter[str] = Counter(rest.sums if rest else {})
         for name, summary in labelled.items():
             rows[name] = summary.figures()
-            sums.subtract(rows[name] if rest else {})
+            if rest:
+                sums.subtract(rows[name])
             rows[name] |= {field: getattr(summary, field) or 0 for field, _ in _TIMES.values()}
             yield None
         if rest:
@@ -124,9 +122,8 @@ class StreamMetrics:
         others = self._others
         patterns = [field for field in now if field.startswith(_MATCHES)]
         for field in (*(field for field, _ in _COUNTERS.values()), *_ALERTS.values(), *patterns):
-            others[field] = others.get(field, 0) + max(
-                0, now.get(field, 0) - self._before.get(field, 0)
-            )
+            gained = now.get(field, 0) - self._before.get(field, 0)
+            others[field] = others.get(field, 0) + max(0, gained)
         for field, _ in _TIMES.values():
             others[field] = max([others.get(field, 0), *(getattr(s, field) or 0 for s in latest)])
         self._before = now

@@ -2,7 +2,6 @@
 
 import base64
 import hmac
-import logging
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -14,13 +13,12 @@ from aiohttp.typedefs import Handler, Middleware
 
 from streamphi.daemon.api import Api
 from streamphi.daemon.config import Config
+from streamphi.daemon.logs import log
 from streamphi.daemon.metrics import Metrics
 from streamphi.daemon.registry import Registry
 from streamphi.daemon.status import Status
 from streamphi.settings import Http
 from streamphi.views.html import live_page
-
-log = logging.getLogger("streamphi")
 
 _MONITORING = ("/metrics", "/healthz", "/readyz")
 _EXPOSITION = "text/plain; version=0.0.4; charset=utf-8"

@@ -15,6 +15,7 @@ class Offer(NamedTuple):
 
     @property
     def modest(self) -> bool:
+        """Whether the will asks for less than streamphi would like."""
         return not (self.retain and self.qos)
 
 

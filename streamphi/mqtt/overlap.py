@@ -26,7 +26,9 @@ class Overlap:
     ) -> tuple[list[Publish], list[int]]:
         """The messages to pass on, and the packet ids to acknowledge at once."""
         passed, done, start = [], [], 0
-        for kind, end in [*zip((p[0] for p in others), positions, strict=True), (0, len(messages))]:
+        # Each other packet's type, with how many messages came before it.
+        marks = [(packet[0], before) for packet, before in zip(others, positions, strict=True)]
+        for kind, end in [*marks, (0, len(messages))]:
             for message in messages[start:end]:
                 if not self._is_copy(message):
                     passed.append(message)

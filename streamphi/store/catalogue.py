@@ -79,6 +79,7 @@ class Catalogue:
 
     def latest(self, limit: int, after: int = 0) -> list[Listed]:
         """The streams that changed last, among those with a higher id than `after`."""
+        # The + keeps SQLite off the index on `stream`, after which it would have to sort.
         return self._listed("WHERE +stream > ? ORDER BY rowid DESC LIMIT ?", after, limit)
 
     def page(self, search: str, offset: int, limit: int) -> tuple[int, list[Listed]]:

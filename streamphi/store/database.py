@@ -43,6 +43,8 @@ _STEPS = (
     """,
 )
 _ROWS_PER_STATEMENT = 100  # Old builds of SQLite allow 999 values.
+_LOG_BYTES = 16 << 20  # What SQLite's log shrinks back to, after a long read has let it grow.
+_READER_WAITS_SECONDS = 60  # The daemon holds the readers' lock only while it deletes files.
 
 
 class StoreError(Exception):
@@ -64,7 +66,7 @@ def connect(path: Path, *, upgrade: bool, at_rest: bool = False) -> sqlite3.Conn
             raise StoreError(f"{path} was written by a newer streamphi: upgrade this one")
         db.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
-            "PRAGMA secure_delete = FAST; PRAGMA journal_size_limit = 16777216;"
+            f"PRAGMA secure_delete = FAST; PRAGMA journal_size_limit = {_LOG_BYTES};"
             "PRAGMA temp_store = MEMORY;"
         )
         steps = "".join(_STEPS[found:])
@@ -128,7 +130,10 @@ def lock(path: Path, *, shared: bool = False) -> sqlite3.Connection | None:
     It is an empty database: SQLite's locks work on every platform and need no room on the disk.
     """
     holder = sqlite3.connect(
-        path, timeout=60 if shared else 0, isolation_level=None, check_same_thread=False
+        path,
+        timeout=_READER_WAITS_SECONDS if shared else 0,
+        isolation_level=None,
+        check_same_thread=False,
     )
     return _locked(holder, "BEGIN" if shared else "BEGIN EXCLUSIVE")
 

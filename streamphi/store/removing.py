@@ -13,7 +13,7 @@ _PATIENCE_SECONDS = 30  # A daemon looks every second, once it has started.
 
 
 def remove(folder: Path, removals: list[Removal]) -> None:
-    """Returns when they are gone, but for any that has had an event after its `idle_since`."""
+    """Returns when they are gone. A daemon keeps any that has had an event after `idle_since`."""
     try:
         with Store(folder) as store:
             for removal in removals:

@@ -16,7 +16,7 @@ _NUMBER = struct.Struct("<I")
 def pack(sections: Snapshot) -> list[bytes]:
     """In parts, as joining them would copy tens of megabytes while holding the GIL."""
     index = msgspec.json.encode({name: len(body) for name, body in sections.items()})
-    packer = zlib.compressobj(1)
+    packer = zlib.compressobj(zlib.Z_BEST_SPEED)
     parts = [packer.compress(p) for p in (_NUMBER.pack(len(index)), index, *sections.values())]
     parts.append(packer.flush())
     checksum = 0

@@ -20,7 +20,15 @@ from streamphi.core.values import NewerFormat, Snapshot, WouldLose
 from streamphi.settings import Limits
 from streamphi.store import database, disk, snapshots
 from streamphi.store.catalogue import Catalogue
-from streamphi.store.database import RECONFIGURED, StoreError, explained, for_each, put, transaction
+from streamphi.store.database import (
+    BEHIND,
+    RECONFIGURED,
+    StoreError,
+    explained,
+    for_each,
+    put,
+    transaction,
+)
 from streamphi.store.journal import Commit, Journal, Tail
 from streamphi.store.recovery import Recovered, recover
 from streamphi.stream.stream import Stream
@@ -29,6 +37,7 @@ log = logging.getLogger("streamphi")
 
 _DEFAULTS, _LIMITS = ModelSettings(), Limits()
 _LARGEST_IN_DATABASE = 128 << 10  # Bytes. A larger one would hold up the commit that events await.
+# Deletes a table's rows that the older of a stream's two snapshots makes needless.
 _BEFORE_PREVIOUS = (
     "DELETE FROM {0} WHERE rowid IN (SELECT {0}.rowid FROM streams"
     " JOIN {0} ON stream = id AND position {1} previous WHERE id IN (?))"
@@ -57,17 +66,7 @@ class Store:
                 disk.make_folder(self._snapshots)
             elif not _has_database(folder):
                 raise StoreError(f"{folder} holds no stored streams: check --state-dir")
-            if at_rest:
-                lock = database.keep_out(folder / "writer.lock")
-            else:
-                lock = database.lock(
-                    folder / ("writer.lock" if write else "readers.lock"), shared=not write
-                )
-            if lock is None:
-                raise InUse(
-                    f"{folder} is in use by another streamphi: stop it, or use another --state-dir"
-                )
-            held.callback(lock.close)
+            held.callback(_lock(folder, write=write, at_rest=at_rest).close)
             if write:
                 self._create_privately()
             self._db = database.connect(folder / database.FILE, upgrade=write, at_rest=at_rest)
@@ -77,8 +76,9 @@ class Store:
                 self._delete(filter(self._is_stray, self._snapshots.iterdir()))
             else:
                 self._db.execute("BEGIN")  # The next read fixes the view.
-            (size,) = self.catalogue.rows("SELECT coalesce(max(id), 0), count(*) FROM streams")
-            self.journal = Journal(size[0], size[1], self.catalogue.notes().get("sums", {}))
+            query = "SELECT coalesce(max(id), 0), count(*) FROM streams"
+            ((last_id, count),) = self.catalogue.rows(query)
+            self.journal = Journal(last_id, count, self.catalogue.notes().get("sums", {}))
             self._held = held.pop_all()
 
     def __enter__(self) -> Self:
@@ -158,7 +158,7 @@ class Store:
                 trimmed = [number for number, *_, previous in commit.streams.values() if previous]
                 for_each(db, _BEFORE_PREVIOUS.format("journal", "<="), trimmed)
                 for_each(db, _BEFORE_PREVIOUS.format("snapshots", "<"), trimmed)
-                mark = f"UPDATE summaries SET due = {RECONFIGURED} WHERE due IS NOT 0"
+                mark = f"UPDATE summaries SET due = {RECONFIGURED} WHERE due IS NOT {BEHIND}"
                 for_each(db, f"{mark} AND stream IN (?)", commit.reconfigured)
                 put(db, "summaries", commit.summaries)
                 put(db, "settings", list(commit.settings.items()))
@@ -166,10 +166,11 @@ class Store:
                     for_each(db, f"DELETE FROM {table} WHERE stream IN (?)", removed)
                 for_each(db, "DELETE FROM removals WHERE name IN (?)", commit.removals_done)
                 put(db, "removals", [(name, None, None) for name in commit.removed.values()])
-                self._write_the_daemons_own(commit)
+                self._write_shared(commit)
             self._delete(self._snapshots / file for file in commit.unused_files)
 
-    def _write_the_daemons_own(self, commit: Commit) -> None:
+    def _write_shared(self, commit: Commit) -> None:
+        """What belongs to no one stream: remembered values, receipts and notes."""
         db, remembered = self._db, commit.remembered.items()
         put(db, "remembered", [(name, value) for name, value in remembered if value is not None])
         forgotten = [name for name, value in remembered if value is None]
@@ -262,6 +263,18 @@ class Store:
             with closing(lock):
                 while self._unused:
                     (self._snapshots / self._unused.pop()).unlink(missing_ok=True)
+
+
+def _lock(folder: Path, *, write: bool, at_rest: bool) -> sqlite3.Connection:
+    if at_rest:
+        lock = database.keep_out(folder / "writer.lock")
+    elif write:
+        lock = database.lock(folder / "writer.lock")
+    else:
+        lock = database.lock(folder / "readers.lock", shared=True)
+    if lock is None:
+        raise InUse(f"{folder} is in use by another streamphi: stop it, or use another --state-dir")
+    return lock
 
 
 def _has_database(folder: Path) -> bool:

@@ -14,12 +14,13 @@ from streamphi.wire.topics import has_wildcard
 
 PATIENCE = 1000  # Messages without a match, after which that is told, once.
 _KEYS_READ = 100  # Of one message, in the search for a name that is spelt nearly the same.
+_KEY_LENGTH = 100  # Characters of a key that are compared, as that takes quadratic time.
 _DIGITS = re.compile(r"\d+")
 _ALIKE = 0.8  # One slip in five letters, but not state and status.
 
 
 class OtherMessages:
-    """Rewords one input's skips. `meaning` names the note that the input has matched before."""
+    """Rewords one input's skips. That it has ever matched is remembered under its `meaning`."""
 
     def __init__(self, given: Input, memory: RememberedValues, meaning: str) -> None:
         self._exact = {topic for topic in given.topic if not has_wildcard(topic)}
@@ -73,7 +74,7 @@ def _nearly_found(path: list[str], found: Any) -> bool:
         if type(found) is not dict:
             return False
         if name not in found:
-            keys = [key[:_KEYS_READ] for key in islice(found, _KEYS_READ)]
+            keys = [key[:_KEY_LENGTH] for key in islice(found, _KEYS_READ)]
             # Another number is another relay or channel, and no slip.
             keys = [key.lower() for key in keys if _DIGITS.sub("0", key) != _DIGITS.sub("0", name)]
             return bool(get_close_matches(name.lower(), keys, 1, _ALIKE))

@@ -8,7 +8,7 @@ from streamphi.core.map_report import REPORT_LIMIT
 from streamphi.core.options import MAX_STEPS
 from streamphi.core.ranked import SURPRISE
 from streamphi.core.values import Scalar, checked_signature, symbol_text
-from streamphi.wire.payloads import json_of, text_of
+from streamphi.wire.payloads import JSON_OPENERS, json_of, text_of
 from streamphi.wire.skips import REASONS, Skip
 
 READING_VERBS = ("forecast", "explain", "report", "keys")
@@ -50,7 +50,7 @@ def decode(verb: str, payload: bytes) -> Request:
         raise BadRequest(f"a request may have up to {MAX_BYTES} bytes")
     try:
         text = text_of(payload)
-        given = json_of(text, _MAX_NESTING) if text[0] in '{["' else text
+        given = json_of(text, _MAX_NESTING) if text[0] in JSON_OPENERS else text
     except Skip as skip:
         raise BadRequest(f'{REASONS[skip.reason]}; send {{"stream": "NAME", "id": 1}}') from None
     if not isinstance(given, dict):

@@ -162,10 +162,11 @@ def _report(sender: Address, parsed: Any, catalogue: _Catalogue) -> Report:
     """A birth fills the catalogue, and data only reads it."""
     report = Report(sender, time=_seconds(parsed))
     found = _named(parsed.metrics, "", report.time, False, catalogue, sender.kind == "BIRTH")
-    found_all = [] if len(parsed.metrics) > MAX_METRICS else list(islice(found, MAX_METRICS + 1))
-    if max(len(parsed.metrics), len(found_all)) > MAX_METRICS:
+    # Templates' members count too, and show only as they are read.
+    too_many = len(parsed.metrics) > MAX_METRICS
+    if too_many or len(items := list(islice(found, MAX_METRICS + 1))) > MAX_METRICS:
         raise Skip("too_large", limit=f"{MAX_METRICS} metrics")
-    for item in found_all:
+    for item in items:
         if isinstance(item, Metric):
             if item.name != _SESSION_METRIC.decode() and not item.name.startswith(_CONTROLS):
                 report.metrics.append(item)
