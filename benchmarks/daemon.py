@@ -1,4 +1,4 @@
-"""The daemon on Mosquitto beside a plain echo loop: speed, latency, idling and time to ready.
+"""The daemon on Mosquitto beside a plain echo loop: speed, latency and many streams.
 
 Settings are the defaults, so durability is on. The state lies in the temporary folder (TMPDIR),
 which should be on a real disk. Rates and latencies are medians of rounds that take turns.
@@ -9,8 +9,8 @@ import statistics
 import sys
 import tempfile
 import time
+from datetime import UTC, datetime
 from itertools import chain, cycle, islice
-from pathlib import Path
 
 import psutil
 
@@ -20,14 +20,15 @@ from tests.e2e.servers import MOSQUITTO, ROOT, Broker, Daemon, Server
 
 BATCH = 500
 RATE = 1000
+ANSWERS = "streamphi/predictions/#"
 
 
 class Echo(Server):
-    def __init__(self, broker, name):
-        self._arguments = str(broker.port), name
+    def __init__(self, broker):
+        self._port = broker.port
 
     def start(self):
-        self.spawn([sys.executable, "-P", str(ROOT / "benchmarks/echo.py"), *self._arguments])
+        self.spawn([sys.executable, "-P", str(ROOT / "benchmarks/echo.py"), str(self._port)])
         self.wait_log("subscribed")
         return self
 
@@ -36,49 +37,59 @@ def p99(values):
     return statistics.quantiles(values, n=100)[98]
 
 
-def one_round(ours, theirs, tuned, symbols, stream, scale):
+def log_records(rows, topic):
+    """As `config/service.toml` takes them. The times are simulated: from now on, 5,000 a second."""
+    start = time.time()
+    for number, row in enumerate(streams.interleaved(rows)):
+        what = {"event": "logout"} if row["symbol"] == "END" else {"cluster_id": int(row["symbol"])}
+        stamp = datetime.fromtimestamp(start + number / 5000, UTC).isoformat("T", "milliseconds")
+        yield topic, json.dumps({"session": row["case"], **what, "ts": stamp, "id": f"l-{number}"})
+
+
+def one_round(folder, rows, scale):
+    """Rates and latencies by name. Each contender has a new broker, and starts from nothing."""
+    symbols, found = cycle(row["symbol"] for row in rows), {}
+
     def singles(topic, count):
         return [(topic, symbol) for symbol in islice(symbols, count // scale)]
 
-    topic = f"streamphi/events/{stream}"
-    batches = [(topic, json.dumps([*islice(symbols, BATCH)])) for _ in range(600 // scale)]
-    to_echo, to_daemon = singles("echo/in", 6000), singles(topic, 40_000)
-    return (
-        len(to_echo) / theirs.seconds(to_echo),
-        len(to_daemon) / ours.seconds(to_daemon),
-        len(batches) * BATCH / ours.seconds(batches, window=40),
-        p99(theirs.latencies(singles("echo/in", 5000), RATE)),
-        p99(tuned.latencies(singles("tuned/in", 5000), RATE)),
-        p99(ours.latencies(singles(topic, 5000), RATE)),
-    )
-
-
-def speed_rows(broker, folder, symbols, scale):
+    with Broker(folder) as broker, Echo(broker), Load(broker, "echo/out") as load:
+        messages = singles("echo/in", 6000)
+        found["echo"] = len(messages) / load.seconds(messages)
+        found["echo p99"] = p99(load.latencies(singles("echo/in", 3000), RATE))
+    topic = "streamphi/events/hdfs"
+    with Broker(folder) as broker, Daemon(broker, folder), Load(broker, ANSWERS) as load:
+        messages = singles(topic, 40_000)
+        found["single"] = len(messages) / load.seconds(messages)
+        messages = [(topic, json.dumps([*islice(symbols, BATCH)])) for _ in range(600 // scale)]
+        found["batched"] = len(messages) * BATCH / load.seconds(messages, window=40)
+        found["p99"] = p99(load.latencies(singles(topic, 3000), RATE))
     with (
-        Daemon(broker, folder),
-        Echo(broker, "echo"),
-        Echo(broker, "tuned"),
-        Load(broker, "streamphi/predictions/#") as ours,
-        Load(broker, "echo/out") as theirs,
-        Load(broker, "tuned/out") as tuned,
+        Broker(folder) as broker,
+        Daemon(broker, folder, config=ROOT / "config/service.toml", name="service"),
+        Load(broker, ANSWERS) as load,
     ):
-        rounds = [
-            one_round(ours, theirs, tuned, symbols, n, scale) for n in range(3 if scale == 1 else 1)
-        ]
-    echo, single, batched, plain_p99, tuned_p99, our_p99 = map(
-        statistics.median, zip(*rounds, strict=True)
-    )
-    for work, rate, target in [
-        ("One prediction per QoS 1 message", single, "at least 2 (goal 4)"),
-        (f"Events in batches of {BATCH}", batched, "at least 50 (goal 200)"),
+        messages = [*islice(log_records(rows, "logs/hdfs"), 40_000 // scale)]
+        found["service"] = len(messages) / load.seconds(messages)
+    return found
+
+
+def speed_rows(rows, scale):
+    rounds = []
+    for _ in range(5 if scale == 1 else 1):
+        with tempfile.TemporaryDirectory() as folder:
+            rounds.append(one_round(folder, rows, scale))
+    middle = {name: statistics.median(each[name] for each in rounds) for name in rounds[0]}
+    for name, work, target in [
+        ("service", "One prediction a message, through `config/service.toml`", "2 (4)"),
+        ("single", "One prediction a message, bare symbols", "4 (8)"),
+        ("batched", f"Events in batches of {BATCH}", "70 (200)"),
     ]:
-        yield work, f"{rate:,.0f}/s", f"{echo:,.0f}/s", f"{rate / echo:.1f}", target
-    for work, echo_p99, target in [
-        (f"p99 latency at {RATE:,} messages a second", plain_p99, "at most 2 (goal 1)"),
-        ("The same, against an echo with TCP_NODELAY", tuned_p99, ""),
-    ]:
-        times = (f"{1000 * seconds:.2f} ms" for seconds in (our_p99, echo_p99))
-        yield work, *times, f"{our_p99 / echo_p99:.2f}", target
+        ratios = streams.spread(each[name] / each["echo"] for each in rounds)
+        yield work, f"{middle[name]:,.0f}/s", f"{middle['echo']:,.0f}/s", ratios, target
+    times = (f"{1000 * middle[name]:.2f} ms" for name in ("p99", "echo p99"))
+    ratios = streams.spread(each["p99"] / each["echo p99"] for each in rounds)
+    yield f"p99 latency at {RATE:,} messages a second", *times, ratios, "at most 2 (1)"
 
 
 def idling(daemon, seconds):
@@ -96,7 +107,7 @@ def stream_rows(folder, symbols, scale):
     for count in (1000 // scale, 10_000 // scale):
         with Broker(folder) as broker, Daemon(broker, folder, name=f"many-{count}") as daemon:
             messages = [(f"streamphi/events/{n}", event) for event in events for n in range(count)]
-            with Load(broker, "streamphi/predictions/#") as load:
+            with Load(broker, ANSWERS) as load:
                 costs.append(load.seconds(messages) / len(messages))
             if len(costs) == 2:
                 percent = idling(daemon, 20 / scale)[1]
@@ -106,27 +117,12 @@ def stream_rows(folder, symbols, scale):
     yield f"Idle with {count:,} streams, share of a core", f"{percent:.2f}%", "", "", "under 1%"
 
 
-def start_rows(broker, folder, scale):
-    # A quick run leaves out the cold start.
-    env = {"NUMBA_CACHE_DIR": str(Path(folder, "kernels"))} if scale == 1 else {}
-    for cache in ("cold", "warm") if scale == 1 else ("warm",):
-        start = time.perf_counter()
-        with Daemon(broker, folder, env=env, name=cache) as daemon:
-            seconds = time.perf_counter() - start
-            yield f"Time to ready, {cache} kernel cache", f"{seconds:.1f} s", "", "", ""
-            mib, percent = idling(daemon, 20 / scale)
-        yield f"Idle after a {cache} start, memory", f"{mib:.0f} MiB", "", "", "under 250 MiB"
-    yield "Idle, share of a core", f"{percent:.2f}%", "", "", "under 1%"
-
-
 def main(options):
     if not MOSQUITTO:
         raise SystemExit("this benchmark needs Mosquitto")
-    symbols, scale = streams.symbols(options.folder, "log_hdfs"), 20 if options.quick else 1
-    with tempfile.TemporaryDirectory() as folder, Broker(folder) as broker:
-        rows = chain(
-            speed_rows(broker, folder, cycle(symbols), scale),
-            stream_rows(folder, cycle(symbols), scale),
-            start_rows(broker, folder, scale),
-        )
-        streams.print_table(["Work, with `log_hdfs`", "streamphi", "Echo", "Ratio", "Target"], rows)
+    rows, scale = streams.rows(options.folder, "log_hdfs"), 20 if options.quick else 1
+    with tempfile.TemporaryDirectory() as folder:
+        symbols = (row["symbol"] for row in rows)
+        lines = chain(speed_rows(rows, scale), stream_rows(folder, symbols, scale))
+        header = ["Work, with `log_hdfs`", "streamphi", "Echo", "Ratio", "Must reach (goal)"]
+        streams.print_table(header, lines)

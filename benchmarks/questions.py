@@ -2,33 +2,16 @@
 
 import csv
 import json
-import random
 import tempfile
-from itertools import groupby
 from pathlib import Path
 
 from benchmarks import streams
 from tests.e2e.servers import streamphi
 
-OPEN_CASES = 50
-
 
 def replay(file, *arguments):
     done = streamphi("replay", file, "--json", "--set", "timezone=UTC", *arguments, check=True)
     return json.loads(done.stdout)
-
-
-def interleaved(rows, seed=0):
-    """The same cases, with OPEN_CASES of them under way at any time."""
-    waiting = [list(case)[::-1] for _, case in groupby(rows, lambda row: row["case"])][::-1]
-    rng, running = random.Random(seed), []
-    while waiting or running:
-        while waiting and len(running) < OPEN_CASES:
-            running.append(waiting.pop())
-        at = rng.randrange(len(running))
-        yield running[at].pop()
-        if not running[at]:
-            del running[at]
 
 
 def comparisons(folder):
@@ -50,7 +33,7 @@ def comparisons(folder):
                 with mixed.open("w", newline="") as out:
                     writer = csv.DictWriter(out, rows[0])
                     writer.writeheader()
-                    writer.writerows(interleaved(rows))
+                    writer.writerows(streams.interleaved(rows))
                 keyed = replay(file, "--key", "case")["log_loss_bits"]
                 for what, before in (("without a key", plain), ("with the key", keyed)):
                     what = f"`--key case`, interleaved, against in order {what}"

@@ -1,6 +1,6 @@
 """The learner's speed with default settings, beside River's HoeffdingTreeClassifier.
 
-Each figure is the median of rounds in which all the work takes turns, each time from nothing.
+All the work takes turns in each round, each time from nothing. Ratios compare within a round.
 """
 
 import gc
@@ -36,12 +36,18 @@ def learn_many(symbols):
     return Learner().learn_many(symbols)
 
 
-def as_configured(symbols, keys):
-    """With keys that end, simulated times 10 ms apart on average, and one timed target."""
+def as_configured(rows):
+    """With keys that end and get verdicts, one timed target, and simulated times 10 ms apart."""
+    symbols, keys = ([row[column] for row in rows] for column in ("symbol", "case"))
     target = {"name": "rare", "symbols": [Counter(symbols).most_common(6)[-1][0]], "within": "1m"}
-    times = 1.7e9 + np.random.default_rng(0).exponential(0.01, len(symbols)).cumsum()
-    learner = Learner(time="event", end_symbols=["END"], targets=[target])
-    return learner.learn_many(symbols, keys=keys, times=times.tolist())
+    times = (1.7e9 + np.random.default_rng(0).exponential(0.01, len(rows)).cumsum()).tolist()
+
+    def work(symbols):
+        learner = Learner(time="event", end_symbols=["END"], targets=[target])
+        learner.learn_many(symbols, keys=keys, times=times)
+        assert learner.totals().sessions_judged
+
+    return work, symbols
 
 
 def one_by_one(symbols):
@@ -52,48 +58,65 @@ def one_by_one(symbols):
 
 
 def rates(jobs, rounds):
-    """Events a second for each pair of a function and its symbols."""
-    taken = [[] for _ in jobs]
+    """For each name of a function and its symbols, the events a second in each round."""
+    found = {name: [] for name in jobs}
     for _ in range(rounds):
-        for (work, symbols), seconds in zip(jobs, taken, strict=True):
+        for name, (work, symbols) in jobs.items():
             gc.collect()  # Or each would pay for the garbage of the one before.
             start = time.perf_counter()
             work(symbols)
-            seconds.append(time.perf_counter() - start)
-    return [len(job[1]) / median(seconds) for job, seconds in zip(jobs, taken, strict=True)]
+            found[name].append(len(symbols) / (time.perf_counter() - start))
+    return {name: np.array(each) for name, each in found.items()}
 
 
 def main(options):
     warm_up()
     scale, rounds = (20, 1) if options.quick else (1, 7)
-    hdfs, fifa = (streams.symbols(options.folder, n) for n in ("log_hdfs", "click_fifa"))
-    hdfs, fifa = hdfs[: len(hdfs) // scale], fifa[: len(fifa) // scale]
-    keys = [row["case"] for row in streams.rows(options.folder, "log_hdfs")[: len(hdfs)]]
-    ours = [(learn_many, hdfs), (learn_many, fifa), (one_by_one, hdfs)]
-    ours += [(partial(as_configured, keys=keys), hdfs)]
-    theirs = [
-        (river, hdfs),
-        (partial(river, nominal=None), np.unique(hdfs, return_inverse=True)[1].tolist()),
-    ]
-    many, wide, single, full, peer, numeric = rates(ours + theirs, rounds)
+    rows, fifa = (streams.rows(options.folder, n) for n in ("log_hdfs", "click_fifa"))
+    rows, fifa = rows[: len(rows) // scale], [row["symbol"] for row in fifa[: len(fifa) // scale]]
+    hdfs = [row["symbol"] for row in rows]
     long, _ = sources.alarm_timer(1_000_000 // scale, seed=0)
-    tenth, whole, start, again = rates(
-        [(learn_many, symbols[: len(symbols) // k]) for symbols in (long, hdfs) for k in (10, 1)],
-        rounds,
-    )
-    rows = [
-        ("`learn_many`, `log_hdfs`", many, "River", peer, "at least 15 (goal 50)"),
-        ("The same with keys, times and a timed target", full, "River", peer, "at least 3"),
-        ("`learn_one` and `predict`, `log_hdfs`", single, "River", peer, "at least 3 (goal 10)"),
-        ("`learn_many`, `log_hdfs`", many, "River, taking symbols for numbers", numeric, ""),
-        ("`learn_many`, `click_fifa`", wide, "`log_hdfs`", many, "at least 0.33"),
-        (f"{len(long):,} simulated events", whole, "a tenth of them", tenth, "at least 0.77"),
-        ("`log_hdfs`", again, "a tenth of it", start, "at least 0.77"),
+    numbers = np.unique(hdfs, return_inverse=True)[1].tolist()
+    jobs = {
+        "configured": as_configured(rows),
+        "bare": (learn_many, hdfs),
+        "River": (river, hdfs),
+        "one by one": (one_by_one, hdfs),
+        "numeric": (partial(river, nominal=None), numbers),
+        "wide": (learn_many, fifa),
+        "bare tenth": (learn_many, hdfs[: len(hdfs) // 10]),
+        "configured tenth": as_configured(rows[: len(rows) // 10]),
+        "long": (learn_many, long),
+        "long tenth": (learn_many, long[: len(long) // 10]),
+        "few keys": as_configured([*streams.interleaved(rows, 100)]),
+        "many keys": as_configured([*streams.interleaved(rows, 1000)]),
+    }
+    rate = rates(jobs, rounds)
+    lines = [
+        [work, f"{median(rate[ours]):,.0f}", f"{median(rate[peer]):,.0f}", ratios, target]
+        for work, ours, peer, target in [
+            (
+                "`learn_many`: keys, times, verdicts, a target",
+                "configured",
+                "River",
+                "3 (10)",
+            ),
+            ("`learn_many`, bare symbols", "bare", "River", "20 (50)"),
+            ("`learn_one` and `predict`", "one by one", "River", "4 (10)"),
+            ("Bare symbols, if River takes them for numbers", "bare", "numeric", ""),
+        ]
+        for ratios in [streams.spread(rate[ours] / rate[peer])]
     ]
-    streams.print_table(
-        ["Work", "Events a second", "Against", "Its events a second", "Ratio", "Target"],
-        [
-            [work, f"{rate:,.0f}", name, f"{other:,.0f}", f"{rate / other:.2f}", target]
-            for work, rate, name, other, target in rows
-        ],
-    )
+    header = ["Events a second, on `log_hdfs`", "streamphi", "River", "Ratio", "Must reach (goal)"]
+    streams.print_table(header, lines)
+    lines = [
+        [work, streams.spread(rate[less] / rate[more]), target]
+        for work, more, less, target in [
+            ("`log_hdfs`, over a tenth of it", "bare", "bare tenth", "1.3"),
+            ("The same with keys, times and a target", "configured", "configured tenth", "1.3"),
+            (f"{len(long):,} simulated events, over a tenth", "long", "long tenth", "1.3"),
+            ("1,000 open keys with times and a target, over 100", "many keys", "few keys", "1.3"),
+            ("`click_fifa`'s 2,273 symbols, over `log_hdfs`'s 15", "wide", "bare", "3"),
+        ]
+    ]
+    streams.print_table(["The cost of an event", "Ratio", "At most"], lines)

@@ -1,0 +1,46 @@
+"""The daemon's time to ready, beside that of an earlier release, and what it holds when idle."""
+
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks import streams
+from benchmarks.daemon import idling
+from tests.e2e.servers import ROOT, Broker, Daemon
+
+RELEASE = "a4be1b7"
+
+
+def starts(broker, folder, source, idle_seconds):
+    """Seconds to ready, MiB and the percentage of a core: with a cold kernel cache, then warm."""
+    env = {
+        "NUMBA_CACHE_DIR": tempfile.mkdtemp(dir=folder),
+        "PYTHONPATH": str(source),
+        "PYTHONSAFEPATH": "1",  # Or the working directory's streamphi would run.
+    }
+    for _ in range(2):
+        start = time.perf_counter()
+        with Daemon(broker, tempfile.mkdtemp(dir=folder), env=env) as daemon:
+            yield time.perf_counter() - start, *idling(daemon, idle_seconds)
+
+
+def main(options):
+    with tempfile.TemporaryDirectory() as folder, Broker(folder) as broker:
+        release = Path(folder, RELEASE)
+        for command in (["clone", "-q", ROOT, release], ["-C", release, "checkout", "-q", RELEASE]):
+            subprocess.run(["git", *command], check=True)
+        seconds = 1 if options.quick else 10
+        ours, theirs = ([*starts(broker, folder, source, seconds)] for source in (ROOT, release))
+    lines = []
+    for work, warm, column, form, target in [
+        ("Time to ready, cold kernel cache", 0, 0, "{:.1f} s", "at most 1 (0.5)"),
+        ("Time to ready, warm kernel cache", 1, 0, "{:.1f} s", ""),
+        ("Memory after a cold start", 0, 1, "{:.0f} MiB", "under 250 MiB"),
+        ("Memory after a warm start", 1, 1, "{:.0f} MiB", "under 250 MiB"),
+        ("Idle, share of a core", 1, 2, "{:.2f}%", "under 1%"),
+    ]:
+        now, before = ours[warm][column], theirs[warm][column]
+        ratio = f"{now / before:.2f}" if column == 0 else ""
+        lines.append([work, form.format(now), form.format(before), ratio, target])
+    streams.print_table(["An empty daemon", "Now", RELEASE, "Ratio", "Must reach (goal)"], lines)
