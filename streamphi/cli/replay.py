@@ -139,7 +139,7 @@ def replay(
             source = stack.enter_context(opened(file))
             events = EventReader(source, options, settings, name)
             model = _model(settings, name, events.timed)
-            has_own_table = settings.for_stream(name) is not settings.for_stream("")
+            has_own_table = settings.for_stream(name) is not settings.models()[0][1]
             if stream and settings.streams and not has_own_table:
                 source.notes.append(f"the config has no [streams.{stream}], so [model] applies")
 

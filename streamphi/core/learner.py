@@ -77,6 +77,9 @@ class Learner:
     def _adopt(self, timeline: Timeline) -> None:
         self.settings, self._timeline, self._model = timeline.settings, timeline, timeline.model
         self._refreshed: list[str | None] = []
+        self._timed_curves = len(timeline.observers.timed_targets.curves)
+        forecasts = self.settings.horizon // _STEPS_PER_QUESTION
+        self._questions_per_event = len(self.settings.targets) + forecasts
 
     @property
     def _takes_runs(self) -> bool:
@@ -157,6 +160,9 @@ class Learner:
             for reason in filter(None, map(self.settings.refusal, events)):
                 raise ValueError(_REFUSALS[reason])
         timeline, model, done = self._timeline, self._model, 0
+        if len(events) == 1:
+            timeline.learn(events[0], outcome)
+            return outcome
         if len(events) >= _BATCH_FROM and self._takes_runs and _are_one_run(events):
             symbols = [event.symbol for event in events]
             for rows in learn_run(timeline, symbols, events.__getitem__, outcome, judge=True):
@@ -351,12 +357,8 @@ class Learner:
 
     def is_slow(self, count: int) -> bool:
         """Whether learning that many events and predicting might take over a few milliseconds."""
-        keys, timed = (
-            len(self._timeline.keys.watched),
-            len(self._timeline.observers.timed_targets.curves),
-        )
-        per_event = len(self.settings.targets) + self.settings.horizon // _STEPS_PER_QUESTION
-        if count * per_event + keys * timed > _QUICK_QUESTIONS:
+        keys, timed = len(self._timeline.keys.watched), self._timed_curves
+        if count * self._questions_per_event + keys * timed > _QUICK_QUESTIONS:
             return True
         return (count > _QUICK_KEYED_EVENTS and keys > 0) or self._model.is_slow(count)
 

@@ -18,6 +18,7 @@ from streamphi.core.engine.recoding import next_room_at, symbol_use
 from streamphi.core.engine.sections import from_sections, to_sections
 from streamphi.core.engine.stepping import RANKING, RESULT_WIDTH, UNUSUAL, learn_events
 from streamphi.core.engine.trie import NODES
+from streamphi.core.engine.writing import writer
 from streamphi.core.explanation import NextExplanation
 from streamphi.core.map_report import MapReport
 from streamphi.core.model import NO_KEY, Fed, Model, Recodings
@@ -90,6 +91,7 @@ class SymbolModel(Model):
         self._code, self._result = np.zeros(1, np.int64), np.zeros((1, RESULT_WIDTH))
         self._row = self._result[0]
         self._feed, self._fed = np.array([_BARE], FEED), _BARE
+        self._write_feed = writer(self._feed)
         self._time_column = self.columns.time if settings.time != "none" else 0
         example = (self.engine.state, self._code, 0, 1, self._feed, 0, True, 0.0, self._result)
         self._learn = direct(learn_events, *example)
@@ -160,7 +162,8 @@ class SymbolModel(Model):
 
     def learn_symbol(self, symbol: str, fed: Fed | None, outcome: Outcome | None) -> list[float]:
         if (fed := fed or _BARE) is not self._fed:
-            self._feed[0] = self._fed = fed
+            self._write_feed(*fed)
+            self._fed = fed
         self._code[0] = self.alphabet.codes.get(symbol) or self._code_of(symbol)
         self.seq += 1
         state, new_bits = self.engine.state, self._new_bits
@@ -194,8 +197,8 @@ class SymbolModel(Model):
         return min(self._events_until_due() - 1, self.alphabet.limit - len(self.alphabet.codes))
 
     def side_codes(self) -> tuple[int, ...]:
-        row = self.engine.state.scratch.row
-        return tuple(int(row[column]) for column, _ in self.columns.fields.values())
+        row, fields = self.engine.state.scratch.row, self.columns.fields
+        return tuple([row.item(column) for column, _ in fields.values()]) if fields else ()
 
     def side_text(self, field: int, code: int) -> str:
         name, (_, values) = list(self.columns.fields.items())[field]
@@ -253,21 +256,22 @@ class SymbolModel(Model):
     def is_slow(self, count: int) -> bool:
         if count * len(self.columns.lenses) > (_QUICK_RUN if self.plain else _QUICK_EVENTS):
             return True
+        if self.seq + count < self._calm_until:
+            return False
         unread = self.reader.names is None or (self.forecaster.wanted and not self.forecaster.chain)
         if unread and self.progress.states > _QUICK_STATES:
             return True
-        if not self.frozen and self.engine.memory_bytes > _QUICK_TO_RECODE_BYTES:
-            alphabets = (self.alphabet, *(values for _, values in self.columns.fields.values()))
-            if any(len(each.codes) + count > each.limit for each in alphabets):
-                return True
-        if self.seq + count < self._calm_until:
-            return False
         nodes, calm = self.engine.state.trie.used[NODES], self._events_until_due()
         if self.engine.memory_bytes > _QUICK_TO_GROW_BYTES:
             calm = min(calm, self.engine.events_that_fit())
-        self._calm_until = self.seq + calm
         by_counts = self.settings.criterion == "conditional" and self.seq < _QUICK_TO_SELECT
-        return count >= calm and not (by_counts and nodes < _QUICK_TO_SELECT)
+        slow = count >= calm and not (by_counts and nodes < _QUICK_TO_SELECT)
+        if not self.frozen and self.engine.memory_bytes > _QUICK_TO_RECODE_BYTES:
+            alphabets = (self.alphabet, *(values for _, values in self.columns.fields.values()))
+            free = min(each.limit - len(each.codes) for each in alphabets)
+            calm, slow = min(calm, free + 1), slow or count > free
+        self._calm_until = self.seq + calm
+        return slow
 
     def _make_room(self) -> None:
         # Whether an event is only its symbol, so that a run of them takes one kernel call.

@@ -29,7 +29,7 @@ class Awake:
         self.memory_bytes = 0
         self.smallest_bytes = 0  # A size at which pruning gained next to nothing.
         self.snapshots_wanted = 0
-        self.summarised_at = -float("inf")
+        self.measured_at = self.summarised_at = -float("inf")
         self._jobs: deque[Job] = deque()
 
     @property

@@ -58,8 +58,8 @@ class Publisher:
         if now.totals.overflowed and not (before and before.totals.overflowed):
             log.warning(
                 "Stream %.100r has more than %d different symbols, so it forgets the least used. "
-                "If they hold ids or numbers, as raw log lines do, publish a template instead "
-                "(templating), or use bins",
+                "If they hold ids or numbers, as raw log lines do, give their input mask = true "
+                "or bins",
                 name,
                 self._config.settings.for_stream(name).max_symbols,
             )

@@ -46,6 +46,7 @@ class Pump:
         self._config, self._status, self._connection = config, status, connection
         self._registry, self._committer, self._handlers = registry, committer, handlers
         self._prefixes = tuple(prefix for handler in handlers for prefix in handler.prefixes)
+        self._most_bytes = config.limits.incoming_bytes // 4
         self._rebirths = Rebirths(partial(connection.send, retain=False))
 
     async def run(self) -> None:
@@ -99,8 +100,9 @@ class Pump:
             log_skips(self._status, ["too_many_streams"], name)
             return
         # However large, one message leaves room for other streams' messages.
-        size = min(len(events) * _EVENT_BYTES, self._config.limits.incoming_bytes // 4)
-        for start in range(0, len(events), _EVENTS_PER_RECORD):
+        size = min(len(events) * _EVENT_BYTES, self._most_bytes)
+        last = (len(events) - 1) // _EVENTS_PER_RECORD * _EVENTS_PER_RECORD
+        for start in range(0, last, _EVENTS_PER_RECORD):
             piece = events[start : start + _EVENTS_PER_RECORD]
-            last = start + len(piece) == len(events)
-            registry.apply(awake, Learn(piece, heard), size=size if last else 0, predict=last)
+            registry.apply(awake, Learn(piece, heard), predict=False)
+        registry.apply(awake, Learn(events[last:] if last else events, heard), size=size)

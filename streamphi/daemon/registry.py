@@ -148,23 +148,26 @@ class Registry:
         awake.uses += 1
         if (stream := awake.free) and not stream.is_slow(record):
             self._applied(awake, record, stream.apply(record, predict=predict))
-            return
+        else:
+            self._connection.hold(size := _QUEUED_BYTES + size)
+            awake.unapplied += 1
+            awake.enqueue(partial(self._apply_queued, awake, record, size, predict))
 
-        async def job() -> None:
-            try:
-                if (stream := awake.stream) and self.awake.get(awake.name) is awake:
-                    work = partial(stream.apply, record, predict=predict)
-                    effects = await asyncio.to_thread(work) if stream.is_slow(record) else work()
-                    awake.unapplied -= 1
-                    self._applied(awake, record, effects)
-                    self._take_stock(awake, stream, time.monotonic() - _SUMMARY_SECONDS)
-            except Exception as fault:
-                log_faults(self._status, [fault], awake.name)
-            self._connection.release(_QUEUED_BYTES + size)
-
-        self._connection.hold(_QUEUED_BYTES + size)
-        awake.unapplied += 1
-        awake.enqueue(job)
+    async def _apply_queued(self, awake: Awake, record: Record, size: int, predict: bool) -> None:
+        try:
+            if (stream := awake.stream) and self.awake.get(awake.name) is awake:
+                if stream.is_slow(record):
+                    effects = await asyncio.to_thread(stream.apply, record, predict=predict)
+                else:
+                    effects = stream.apply(record, predict=predict)
+                awake.unapplied -= 1
+                self._applied(awake, record, effects)
+                # Under load its queue may never empty, and `take_stock` passes over a busy stream.
+                if (now := time.monotonic()) - awake.measured_at > TURN_SECONDS:
+                    self._take_stock(awake, stream, now - _SUMMARY_SECONDS)
+        except Exception as fault:
+            log_faults(self._status, [fault], awake.name)
+        self._connection.release(size)
 
     def configure(self, awake: Awake) -> None:
         """Put the stream under the config's settings, which have been found to lose nothing."""
@@ -242,6 +245,7 @@ class Registry:
             log_faults(self._status, [fault], awake.name)
 
     def _measure(self, awake: Awake, stream: Stream) -> None:
+        awake.measured_at = time.monotonic()
         self._resize(awake, stream.memory_bytes)
         self._timers.set(awake.name, stream.learner.next_due)
 

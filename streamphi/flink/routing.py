@@ -11,7 +11,7 @@ from streamphi.flink.moving import SeededValues, Seeds
 from streamphi.settings import Settings
 from streamphi.settings.inputs import TOPIC_PART, Bins, Input, Side
 from streamphi.wire import fields
-from streamphi.wire.decoder import _LONGEST_TOPIC, Decoder
+from streamphi.wire.decoder import LONGEST_TOPIC, Decoder
 from streamphi.wire.fields import LazyMessage
 from streamphi.wire.payloads import scalar_text
 from streamphi.wire.remembered import Change, RememberedValues
@@ -109,7 +109,7 @@ class _OneStreamsRule(Rule):
         if self._lines:
             self._lines.start()
         try:
-            return [self._stream_of(part) for part in self._split(message, [])]
+            return [self._stream_of(part) for part in self._split(message)]
         except Skip:
             return []
 
@@ -149,7 +149,7 @@ class Router(Decoder):
 
     def streams(self, topic: str, payload: bytes) -> list[str]:
         """Each stream to which the message may give an event, or something to remember."""
-        if len(topic) > _LONGEST_TOPIC:  # `read` refuses it, and the cache must not hold it.
+        if len(topic) > LONGEST_TOPIC:  # `read` refuses it, and the cache must not hold it.
             return []
         route = self._route(topic)
         if route.stream:

@@ -69,26 +69,39 @@ class StreamHistory(Struct):
 
     def record(self, events: Sequence[Event], outcome: Outcome, now: float | None = None) -> None:
         """Note what learning `events` gave. `now` is in Unix seconds; a replay has none."""
-        surprise, count = outcome.surprise_bits, len(events)
-        for i in range(max(0, count - RECENT_EVENTS), count):
-            e = events[i]
-            self.recent.append(Seen(e.symbol, surprise[i], e.key, e.action, e.reward))
+        if len(events) == 1:
+            self._record_one(events[0], outcome)
+        else:
+            self._record_many(events, outcome)
         del self.recent[:-RECENT_EVENTS]
         if outcome.switches:
             self.switches = (self.switches + outcome.switches)[-RECENT_SWITCHES:]
-        start = 0
+        if now is not None:
+            self._mark(now)
+
+    def _record_one(self, event: Event, outcome: Outcome) -> None:
+        """Most messages hold one event, which takes a third of the time this way."""
+        bits, sums = outcome.surprise_bits[0], self.open
+        self.recent.append(Seen(event.symbol, bits, event.key, event.action, event.reward))
+        sums[0] += bits
+        sums[1] += outcome.active_bits[0]
+        sums[2] += outcome.baseline_bits[0]
+        self.events += 1
+        if self.events % self.width == 0:
+            self._finish_point()
+
+    def _record_many(self, events: Sequence[Event], outcome: Outcome) -> None:
+        surprise, count, start = outcome.surprise_bits, len(events), 0
+        latest = zip(events[-RECENT_EVENTS:], surprise[-RECENT_EVENTS:], strict=True)
+        self.recent += [Seen(e.symbol, bits, e.key, e.action, e.reward) for e, bits in latest]
         while start < count:
             end = min(count, start + self.width - self.events % self.width)
-            sums = self.open
-            sums[0] += sum(surprise[start:end])
-            sums[1] += sum(outcome.active_bits[start:end])
-            sums[2] += sum(outcome.baseline_bits[start:end])
+            for at, bits in enumerate((surprise, outcome.active_bits, outcome.baseline_bits)):
+                self.open[at] += sum(bits[start:end])
             self.events += end - start
             start = end
             if self.events % self.width == 0:
                 self._finish_point()
-        if now is not None:
-            self._mark(now)
 
     def curve(self, seq: int) -> list[CurvePoint]:
         """The log loss, oldest first, given that the last event recorded was number `seq`."""

@@ -9,6 +9,7 @@ dropped but held. If an id then brings another event than it did before, that sh
 the held events are learnt after all.
 """
 
+import math
 import re
 from collections.abc import Sequence
 from hashlib import blake2b
@@ -21,6 +22,7 @@ from streamphi.core.values import Event
 DIGEST_BYTES = 8
 _COUNTED = re.compile(r"(\D{0,32}|.{0,64}[-_:/.#])(\d{1,18})")  # As in 17, e17 or pump3-17.
 _BYTES_PER_ITEM = 150
+_NEVER = -math.inf
 
 
 class _Counter(Struct, array_like=True):
@@ -56,7 +58,8 @@ class RecentIds(Struct):
         self, events: Sequence[Event], listened: float, seconds: float, most: int
     ) -> tuple[list[Event], int]:
         """The events to learn, and how many were dropped. Remembers `most` ids for `seconds`."""
-        self.now += max(0.0, listened - self.listened)  # Another daemon's count may be lower.
+        if listened > self.listened:  # Another daemon's count may be lower.
+            self.now += listened - self.listened
         self.listened = listened
         new, dropped, since = [], 0, self.now - seconds
         for event in events:
@@ -86,9 +89,10 @@ class RecentIds(Struct):
     def _sift(self, event: Event, since: float, most: int) -> list[Event]:
         counter, number = self._counter(event)
         name, seen = _name(event, counter), self.seen
-        repeat = any(seen.get(digest, since - 1) >= since for digest in _digests(name, event))
+        own, timeless = _digests(name, event)
+        repeat = seen.get(own, _NEVER) >= since or seen.get(timeless, _NEVER) >= since
         if counter is None:
-            return [] if repeat else [self._note(event, None)]
+            return [] if repeat else [self._note(event, None, own)]
 
         # Short steps back are left alone: interleaved requests with numbers for ids make those.
         went_back = number < counter.last and 2 * number <= counter.lowest + counter.highest
@@ -97,18 +101,18 @@ class RecentIds(Struct):
             self._release(counter, [] if went_back else None)
         counter.lowest, counter.highest = min(counter.lowest, number), max(counter.highest, number)
         if repeat and not moved:  # Some devices tell of their last event until there is another.
-            self._note(event, counter)
+            self._note(event, counter, own)
         if counter.held is None:
-            return [] if repeat else [self._note(event, counter)]
+            return [] if repeat else [self._note(event, counter, own)]
         if repeat:
             if self.held < most and (moved or _is_another(event, counter.held)):
                 counter.held.append(event)
                 self.held += 1
             return []
-        restarted = (moved or counter.held) and seen.get(_digest(name), since - 1) >= since
+        restarted = (moved or counter.held) and seen.get(_digest(name), _NEVER) >= since
         held = self._release(counter, None if restarted else [])
         if not restarted:
-            return [self._note(event, counter)]
+            return [self._note(event, counter, own)]
         counter.restarts, counter.highest = counter.restarts + 1, number
         return [self._note(each, counter) for each in (*held, event)]
 
@@ -125,11 +129,13 @@ class RecentIds(Struct):
         self.held -= len(held)
         return held
 
-    def _note(self, event: Event, counter: _Counter | None) -> Event:
-        name = _name(event, counter)
-        for digest in (_digests(name, event)[0], *([_digest(name)] if counter else ())):
-            self.seen.pop(digest, None)
-            self.seen[digest] = self.now
+    def _note(self, event: Event, counter: _Counter | None, own: bytes = b"") -> Event:
+        """`own` is the event's digest, if that is at hand."""
+        name, seen = _name(event, counter), self.seen
+        own = own or _digests(name, event)[0]
+        for digest in (own, _digest(name)) if counter else (own,):
+            seen.pop(digest, None)
+            seen[digest] = self.now
         return event
 
     def _trim(self, since: float, most: int) -> None:
@@ -148,12 +154,12 @@ def _name(event: Event, counter: _Counter | None) -> str:
     return f"{event.id}\0{event.key or ''}{run}"
 
 
-def _digests(name: str, event: Event) -> list[bytes]:
-    """The event's own digest, and then that of the same event without a time."""
-    text = f"{name}\0{event.symbol}"
+def _digests(name: str, event: Event) -> tuple[bytes, bytes]:
+    """The event's own digest, and that of the same event without a time."""
+    timeless = _digest(text := f"{name}\0{event.symbol}")
     if event.time is None or event.time == event.arrival:  # An arrival differs in a retry.
-        return [_digest(text)]
-    return [_digest(f"{text}\0{event.time}"), _digest(text)]
+        return timeless, timeless
+    return _digest(f"{text}\0{event.time}"), timeless
 
 
 def _digest(text: str) -> bytes:

@@ -163,52 +163,50 @@ class Stream:
 
     def _learn(self, record: records.Learn, effects: Effects, predict: bool, report: bool) -> None:
         events, time = self._admit(record, effects), record.heard.time if record.heard else None
+        own, learner, faults = self.own, self.learner, effects.faults
         rest, alone = events, False
         while rest:
-            faults = len(effects.faults)
-            done, outcome = self._step(rest[:1] if alone else rest, effects)
+            # Up to a fault, or to a switch, so that each map is reported as it took over.
+            before, known_faults, outcome = learner.seq, len(faults), Outcome([], [], [])
+            try:
+                learner.learn(rest[:1] if alone else rest, until_switch=True, into=outcome)
+            except Exception as fault:
+                faults.append(fault)
+            done = learner.seq - before
             if not done and alone:
                 done = 1
-                self.own.lost_events += 1
+                own.lost_events += 1
                 effects.skips.append("internal_error")
             # After a fault the next event goes alone, which shows whether it is to blame.
-            alone = len(effects.faults) > faults
-            self.own.history.record(rest[: len(outcome.surprise_bits)], outcome, time)
-            self._tell(outcome.alerts, effects, time)
-            rest = rest[done:]
+            alone = len(faults) > known_faults
+            effects.surprise_bits += outcome.surprise_bits
+            effects.selection_seconds += outcome.selection_seconds
+            own.history.record(rest[: len(outcome.surprise_bits)], outcome, time)
+            if outcome.alerts:
+                self._tell(outcome.alerts, effects, time)
             if outcome.switches:
-                self.own.last_switch_time = time
+                own.last_switch_time = time
                 if report:
                     self._report(effects)
+            rest = rest[done:]
         if events:
-            self.own.last_event_time = time or events[-1].arrival or self.own.last_event_time
+            own.last_event_time = time or events[-1].arrival or own.last_event_time
             if predict:
                 self._predict(events[-1].key, events[-1].id, effects)
 
     def _admit(self, record: records.Learn, effects: Effects) -> list[Event]:
-        if record.heard is None:
-            self.own.ids.remember(record.events)
+        heard, own, settings = record.heard, self.own, self.learner.settings
+        if heard is None:
+            own.ids.remember(record.events)
             return record.events
-        self._listen(record.heard.since, record.heard.lost_at)
-        self.own.at_most_once = record.heard.at_most_once
-        events, effects.skips = admit(
-            record.events, record.heard.listened, self.own.ids, self.learner.settings, self.limits
-        )
-        if record.heard.since is not None and self.learner.settings.time != "event":
+        if heard.since != own.listening_since:
+            self._listen(heard.since, heard.lost_at)
+        own.at_most_once = heard.at_most_once
+        events, effects.skips = admit(record.events, heard.listened, own.ids, settings, self.limits)
+        if heard.since is not None and settings.time != "event":
             # A backlog has no arrivals, and the learner would fall back on the producer's times.
             return [e if e.time is None else replace(e, time=None) for e in events]
         return events
-
-    def _step(self, events: list[Event], effects: Effects) -> tuple[int, Outcome]:
-        """Learn up to a fault, or to a switch, so that each map is reported as it took over."""
-        before, outcome = self.learner.seq, Outcome([], [], [])
-        try:
-            self.learner.learn(events, until_switch=True, into=outcome)
-        except Exception as fault:
-            effects.faults.append(fault)
-        effects.surprise_bits += outcome.surprise_bits
-        effects.selection_seconds += outcome.selection_seconds
-        return self.learner.seq - before, outcome
 
     def _tell(self, alerts: list[Alert], effects: Effects, now: float | None = None) -> None:
         """In the history, an alert without a time gets `now`, or else the last event's."""

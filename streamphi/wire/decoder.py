@@ -28,7 +28,7 @@ from streamphi.wire.sparkplug_inputs import (
 from streamphi.wire.topics import Topics, disjoint, excludes, matches, publishable
 
 _CACHED = 16_384  # Routes and formats kept at hand: a large site's topics, in a few MiB.
-_LONGEST_TOPIC = 1024  # Characters. MQTT allows 64 times that, which the caches shouldn't hold.
+LONGEST_TOPIC = 1024  # Characters. MQTT allows 64 times that, which the caches shouldn't hold.
 # What an input says of another one's message.
 _FOR_ANOTHER_INPUT = ("missing_field", "filtered", "no_match", "other_message")
 
@@ -103,8 +103,8 @@ class Decoder:
 
     def decode(self, topic: str, payload: bytes, retained: bool, arrival: float | None) -> Decoded:
         """`retained` is the flag as received. `arrival` is None for a message from a backlog."""
-        if len(topic) > _LONGEST_TOPIC:
-            return _refused(Skip("too_long", limit=f"{_LONGEST_TOPIC} characters of a topic"))
+        if len(topic) > LONGEST_TOPIC:
+            return _refused(Skip("too_long", limit=f"{LONGEST_TOPIC} characters of a topic"))
         route = self._route(topic)
         if route.skip:
             return Decoded([], [route.skip], [])

@@ -90,21 +90,25 @@ def field(expression: str, *, inherit: bool = True) -> Picker:
 
     With `inherit`, what a part lacks is sought in the message round it.
     """
-    compiled = jmespath.compile(expression)
-    tree = compiled.parsed
-    steps = tree["children"] if tree["type"] == "subexpression" else [tree]
-    names = [step["value"] for step in steps if step["type"] == "field"]
+    tree = jmespath.compile(expression).parsed
+    # Plain paths, and the first of several that is there, are many times quicker without JMESPath.
+    choice = tree["type"] == "function_expression" and tree["value"] == "not_null"
+    paths = [_plain_path(branch) for branch in (tree["children"] if choice else [tree])]
 
     def follow(message: LazyMessage) -> Any:
-        # Many times quicker than JMESPath, and it can tell a null from an absent field.
-        found = message.content
-        for name in names:
-            if type(found) is not dict:
-                found = opened(found, message)
-            if type(found) is not dict or name not in found:
-                raise Skip("missing_field", expression)
-            found = found[name]
-        return found
+        """Unlike JMESPath, a lone path can tell a null from an absent field."""
+        for path in paths:
+            found = message.content
+            for name in path:
+                if type(found) is not dict:
+                    found = opened(found, message)
+                if type(found) is not dict or name not in found:
+                    break
+                found = found[name]
+            else:
+                if found is not None or not choice:
+                    return found
+        raise Skip("missing_field", expression)
 
     def search(message: LazyMessage) -> Any:
         content = message.content
@@ -116,7 +120,7 @@ def field(expression: str, *, inherit: bool = True) -> Picker:
             raise Skip("missing_field", expression)
         return found
 
-    own = follow if len(names) == len(steps) else search
+    own = follow if paths and all(paths) else search
 
     def inherited(message: LazyMessage) -> Any:
         if (outer := message.outer) is None:
@@ -138,6 +142,16 @@ def field(expression: str, *, inherit: bool = True) -> Picker:
         return found
 
     return inherited if inherit else own
+
+
+def _steps(tree: Any) -> list[Any]:
+    return [*tree["children"]] if tree["type"] == "subexpression" else [tree]
+
+
+def _plain_path(tree: Any) -> list[str]:
+    """The names of an expression that is nothing but names, and else none."""
+    steps = _steps(tree)
+    return [step["value"] for step in steps] if {s["type"] for s in steps} == {"field"} else []
 
 
 class _Opening(TreeInterpreter):  # type: ignore[misc]
@@ -193,8 +207,7 @@ def first_names(expression: str) -> list[str]:
     >>> first_names('params."switch:0".zones[0].id')
     ['params', 'switch:0']
     """
-    tree = jmespath.compile(expression).parsed
-    steps = tree["children"] if tree["type"] == "subexpression" else [tree]
+    steps = _steps(jmespath.compile(expression).parsed)
     return [step["value"] for step in takewhile(lambda step: step["type"] == "field", steps)]
 
 

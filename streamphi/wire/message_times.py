@@ -39,6 +39,9 @@ def message_time(
 
 
 def _unaided(value: object, zone: tzinfo, arrival: float | None) -> float:
+    if type(value) is str and value[4:5] == "-":  # The commonest text, and the quickest to read.
+        with suppress(ValueError):
+            return times.moment_time(datetime.fromisoformat(value), zone, arrival)
     date = times.NUMERIC_DATE.search(value[: times.LONGEST]) if isinstance(value, str) else None
     if not date or date[2] == ".":
         return times.unix_time(value, zone, arrival)
@@ -55,6 +58,8 @@ def _unaided(value: object, zone: tzinfo, arrival: float | None) -> float:
 
 def _suspect(value: object, time: float, arrival: float | None) -> bool:
     """A date that spells out its year may be old. A count may well have another epoch or unit."""
+    if arrival is not None and arrival >= _Y2K and abs(time - arrival) <= _YEAR:
+        return False
     spelt = isinstance(value, str) and times.number(value.strip()) is None
     dated = spelt and bool(_FULL_YEAR.search(str(value)))
     if arrival is None or arrival < _Y2K:

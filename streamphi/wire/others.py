@@ -42,6 +42,9 @@ class OtherMessages:
 
     def reword(self, message: LazyMessage, skips: list[str], any_event: bool) -> list[str]:
         """The skips of one message, with `other_message` for those that are no sign of a fault."""
+        if any_event and not skips:
+            self._matched = True
+            return skips
         foreign = set() if message.topic in self._exact else self._foreign
         missed = {*skips} & {*foreign, "no_match"}
         self._matched = self._matched or any_event or bool({*skips} - missed - {"filtered"})

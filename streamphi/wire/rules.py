@@ -54,6 +54,7 @@ class Rule:
         self.side_topics = [side for side in self._sides.values() if isinstance(side, SideTopic)]
         templates = (given.symbol, given.stream, given.key or "")
         self._reads_value = _reads_value(given)
+        self._compares = bool(given.bins or given.changes_only or self._debounce)
         # Two inputs never share a last value, or the second would find every message unchanged.
         self._meaning = entry_name(
             self._namer.meaning, given.topic, given.where, given.only, given.debounce, templates
@@ -88,8 +89,10 @@ class Rule:
         return events
 
     def _all_events(self, message: LazyMessage, skips: list[str]) -> list[tuple[str, Event]]:
+        if not (self._each or self._lines):
+            return self._events(message, skips)
         try:
-            parts = self._split(message, skips)
+            parts = self._split(message)
         except Skip as skip:
             skip.note(skips)
             return []
@@ -103,7 +106,7 @@ class Rule:
                 Skip("too_large", limit=f"{MAX_OUTCOMES} events and skips").note(skips)
         return events
 
-    def _split(self, message: LazyMessage, skips: list[str]) -> list[LazyMessage]:
+    def _split(self, message: LazyMessage) -> list[LazyMessage]:
         """The messages, at most `MAX_PARTS`, that each pass the other steps on their own."""
         return self._each(message) if self._each else [message]
 
@@ -176,7 +179,7 @@ class Rule:
     def _event(self, message: LazyMessage, item: Any) -> tuple[str, Event]:
         item, others = self._unpacked(item)
         message.value = ""
-        source = self._source(message, others.get("key"))
+        source = self._source(message, others.get("key")) if self._compares else None
         if self._reads_value:
             try:
                 message.value = self._namer.name(item, source)

@@ -78,6 +78,8 @@ class KeyHistories(Observer):
         return self._histories[place : place + 1]
 
     def events(self, steps: Steps, alerts: list[Alert]) -> None:
+        if steps.keys == [None]:
+            return
         rows, at = steps.rows, 0
         while (at := self._add(self._places, self._histories, rows, at)) < len(rows):
             history = self._history(int(rows["slot"][at]))

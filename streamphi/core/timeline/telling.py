@@ -7,6 +7,7 @@ import numpy as np
 
 from streamphi.core.engine.compiling import Array
 from streamphi.core.engine.stepping import CODE, STATE, SURPRISE, UNUSUAL
+from streamphi.core.engine.writing import writer
 from streamphi.core.observers.observer import Now, Observer, Step
 from streamphi.core.observers.steps import STEP, Steps
 from streamphi.core.values import Alert
@@ -28,6 +29,7 @@ class Teller:
     def __init__(self, patterns: int) -> None:
         self._patterns = patterns
         self._one = self._steps(np.zeros(1, STEP), [None], [""], False)  # Filled anew each time.
+        self._write_one = writer(self._one.rows)
 
     def _steps(
         self, rows: Array, keys: list[str | None], symbols: Sequence[str], frozen: bool
@@ -51,11 +53,16 @@ class Teller:
 
     def as_array(self, step: Step, now: Now) -> Steps:
         steps = self._one
-        steps.rows[0] = (
+        self._write_one(
             now.seq,
             math.nan if step.time is None else step.time,
             math.nan if now.time is None else now.time,
-            *(step.surprise_bits, step.slot, step.code, step.state, step.minute, step.ends),
+            step.surprise_bits,
+            step.slot,
+            step.code,
+            step.state,
+            step.minute,
+            step.ends,
         )
         steps.keys[0], steps.symbols, steps.frozen = step.key, (step.symbol,), now.frozen
         if step.sides or steps.sides.size:

@@ -92,7 +92,8 @@ class Timeline:
     # Events
 
     def learn(self, event: Event, outcome: Outcome) -> None:
-        self.settle_before(event, outcome.alerts)
+        if self.held or self.clock.apart is not None:
+            self.settle_before(event, outcome.alerts)
         self.learn_at(self.clock.read(event, self.by_event, self.keys), event, outcome)
 
     def learn_at(self, timing: Timing | None, event: Event, outcome: Outcome) -> None:
@@ -124,7 +125,8 @@ class Timeline:
             self.teller.one(self._active, step, now)
         if model.recodings:
             self.recode()
-        in_order(alerts, first_alert)
+        if alerts:
+            in_order(alerts, first_alert)
 
     def learn_symbol(self, symbol: str) -> float:
         """The short way for a plain symbol, where `take_symbols` and no time was ever given."""

@@ -17,14 +17,21 @@ import numpy as np
 from streamphi.core.engine.compiling import Array, direct
 from streamphi.core.observers.steps import STEP
 from streamphi.core.observers.waiting import shaping
-from streamphi.core.observers.waiting.following import CUT, EVENTS, MOST_ROWS, follow, shift
+from streamphi.core.observers.waiting.following import (
+    CUT,
+    EVENTS,
+    MOST_ROWS,
+    PROBABILITIES,
+    follow,
+    shift,
+)
 from streamphi.core.observers.waiting.reading import LEVELS, QUANTILES, SPARE, read
 from streamphi.core.observers.waiting.state import NEXT, Arrays
 
 __all__ = ["EVENTS", "NEXT", "QUANTILES", "Curve", "steps_at"]
 
 _NO_STEP, _NO_MARK, _NO_SIDES = np.zeros(0, STEP), np.zeros(0, np.int64), np.zeros((0, 0), "<u2")
-_NO_CHAINS = np.zeros(0)
+_NO_CHAINS, _NO_TRACE = np.zeros(0), np.zeros((0, PROBABILITIES))
 _LONGEST_TRACE = 1024  # Rows from one call of the kernel. They make the call's own cost small.
 
 
@@ -77,6 +84,8 @@ class Curve:
         while True:
             start = self._follow(self.arrays, what, steps, start, marks, sides, chains, frozen)
             traced = self._traced.item()
+            if start == len(steps) and not traced:
+                return start, _NO_TRACE
             if start == len(steps) or not self._make_room(int(steps["slot"][start]), traced):
                 self._traced[0] = 0
                 return start, self.arrays.trace[:traced]
