@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from tests.naive import smoothed
 
 ORDERS = (0, 1, 2, 3, 4, 6, 12, 24)
+GROWTHS = (1.015, 1.003)
 SCALES = ((10, 1.0), (100, 1.0), (5000, 0.1))
 
 
@@ -35,6 +36,7 @@ class NaiveBlend:
         self.slots, self.mixer = {}, {}
         self.biases = defaultdict(lambda: [0.0, 0.0])
         self.hits, self.misses, self.trust = 0, [0.0] * 20, 0.5
+        self.shares = [0.76, 0.08, 0.08, 0.08]
         self.novelty, self.lean, self.squares = 0.5, [0.0, 0.3], [0.0, 0.0]
 
     def learn(self, symbol, side=None, time=0.0):
@@ -44,7 +46,7 @@ class NaiveBlend:
         path = [self.recent[:k] for k in range(min(12, len(self.events) + 1) + 1)]
         self.levels = [context for context in path if context in self.counts] or [()]
         views, questions, left, refused = self._views(), [], 1.0, set()
-        while question := self._question(views, refused, left):
+        while question := self._question(views, refused, left, questions):
             questions.append(question)
             refused.add(question["symbol"])
             if question["symbol"] == symbol:
@@ -65,10 +67,13 @@ class NaiveBlend:
         last, recent = self.recent[0], self.recent
         run = next((k for k in range(16) if recent[k] != last), 16)
         echo = tuple(self.slots.get((1, (last,)), [])[:2])
-        bag = frozenset(Counter(recent[:6]).items())
-        members = frozenset(one_of_64(self.codes.get(y, 0)) for y in recent[:12])
+        bag = {n: frozenset(Counter(recent[:n]).items()) for n in (6, 10, 16)}
+        members = {
+            n: frozenset(one_of_64(self.codes.get(y, 0)) for y in recent[:n]) for n in (6, 12, 32)
+        }
         contexts = [recent[:k] for k in ORDERS]
-        contexts += [(last, run), bag, (last, members), (last, echo)]
+        contexts += [(last, run), bag[6], (last, members[12]), (last, echo)]
+        contexts += [bag[10], members[6], bag[16], (recent[:2], members[32])]
         for read, order in self.extras:
             contexts.append((read(*self.events[0][1:]) if self.events else None, recent[:order]))
         views = []
@@ -85,10 +90,13 @@ class NaiveBlend:
             chance = (max(row[symbol] - discount(depth), 0) + freed) / (row.total() + 2)
         return chance
 
-    def _question(self, views, refused, left):
-        step = len(refused)
-        waiting = [(i, y) for i in range(7, -1, -1) for y in views[i][1] if y not in refused]
-        if not waiting or step == 20 or left <= 2e-4:
+    def _fading(self, symbol, growth):
+        return sum(growth**-age for age, y in enumerate(self.history) if y == symbol)
+
+    def _question(self, views, refused, left, earlier):
+        step, sources = len(refused), [*range(7, 0, -1), *range(len(views) - 1, 7, -1), 0]
+        waiting = [(i, y) for i in sources for y in views[i][1] if y not in refused]
+        if not waiting or step == 20 or left <= 3e-3:
             return None
         if self.misses[step] > 0.95 and len(self.events) % 32:
             return None
@@ -120,14 +128,18 @@ class NaiveBlend:
             yes, no = split(self.counts[context].items())
             inputs["count", name] = math.log((yes * (1 + 1 / base) + 0.7) / (no * (1 + base) + 0.7))
         inputs |= {"base": math.log(base), "constant": 1.0}
+        inputs["fading"] = odds([(y, self._fading(y, GROWTHS[0])) for y in self.codes], 0.001)
         if self.timed:
             inputs |= self._time_inputs(symbol, odds)
 
         sets = ["all"]
         if len(self.events) >= 256:
-            sets += [("step", min(step, 7)), ("source", source, later), ("hits", self.hits, later)]
-            sets += [("symbol", min(self.codes[symbol], 64))]
+            sets += [("step", min(step, 7)), ("hits", self.hits, later)]
+            sets += [("source", min(source, 8), later), ("symbol", min(self.codes[symbol], 64))]
+            sets += [("last", min(self.codes[self.recent[0]], 64))]
         biases = self._bias_names(views, symbol, later)
+        biases += self._more_bias_names(views, symbol, source, refused)
+        biases += [("first refused", earlier[0]["symbol"] if earlier else None, symbol)]
         total = sum(self._weight(s, name)[0] * x for s in sets for name, x in inputs.items())
         yes = logistic(total + sum(self.biases[name][0] for name in biases))
         return {"symbol": symbol, "yes": yes, "inputs": inputs, "sets": sets, "biases": biases}
@@ -162,12 +174,30 @@ class NaiveBlend:
         if self.timed:
             seconds = int(math.log2(1 + self._age(symbol)) / 3)
             names += [("seconds", seconds, symbol), ("both ages", seconds, age // 3)]
-        return names + [(n, x) for n, _ in views[12:] for x in (symbol, min(lag, 3))]
+        return names + [(n, x) for n, _ in views[16:] for x in (symbol, min(lag, 3))]
+
+    def _more_bias_names(self, views, symbol, source, refused):
+        def places(symbols):
+            return tuple(k for k, y in enumerate(symbols) if y == symbol)
+
+        last, there = self.recent[0], views[source][1][:5]
+        others = tuple(k for k, y in enumerate(there) if y != symbol and y not in refused)
+        third = [*dict.fromkeys(self.history[:32]), None, None][2]
+        return [
+            ("lately", last, symbol, self.recent[:16].count(symbol)),
+            ("places", places(self.recent[:6]), symbol),
+            ("third", third, symbol),
+            (views[9][0], symbol),
+            ("after last", last, symbol, places(views[1][1][:2])),
+            ("record", places(there), others, min(source, 8)),
+        ]
 
     def _weight(self, chosen, name):
-        kind = name[0] if isinstance(name, tuple) else "slot" if name in range(12) else name
-        first = {"slot": 0.1, "count": 0.02, "base": 0.3, "time": 0.05}.get(kind, 0.0)
-        return self.mixer.setdefault((chosen, name), [first * (chosen == "all"), 4.0])
+        kind = name[0] if isinstance(name, tuple) else "slot" if name in range(16) else name
+        firsts = {"slot": 0.055, "count": 0.015, "base": 0.3, "time": 0.05, "fading": 0.05}
+        first = 0.2 if name == ("count", "active") else firsts.get(kind, 0.0)
+        start = [first, 4.0] if chosen == "all" else [0.0, 13.0]
+        return self.mixer.setdefault((chosen, name), start)
 
     def _rest(self, symbol, refused):
         """The share of what the questions left. Also learns how likely a new symbol is."""
@@ -184,7 +214,21 @@ class NaiveBlend:
         for k, x in enumerate(inputs):
             self.squares[k] = 0.9998 * self.squares[k] + ((is_new - novel) * x) ** 2
             self.lean[k] += 0.2 * (is_new - novel) * x / math.sqrt(self.squares[k] + 1)
-        return novel if is_new else (1 - novel) * self._base(symbol) / rest
+        if is_new:
+            return novel
+        return (1 - novel) * self._mixed(symbol, self._base(symbol) / rest, refused)
+
+    def _mixed(self, symbol, base, refused):
+        """A known symbol's share by the four estimates. Also learns their shares."""
+        centre = self.codes.get(self.recent[0], len(self.codes))
+        distances = {y: abs(code - centre) for y, code in self.codes.items() if y not in refused}
+        tables = [{y: self._fading(y, growth) for y in distances} for growth in GROWTHS]
+        tables.append({y: 1 / (d + 1) / (d + 2) for y, d in distances.items()})
+        chances = [base, *((t[symbol] + 1e-6 * base) / (sum(t.values()) + 1e-6) for t in tables)]
+        parts = [share * chance for share, chance in zip(self.shares, chances, strict=True)]
+        for k, part in enumerate(parts):
+            self.shares[k] += 0.05 * (0.001 + 0.996 * part / sum(parts) - self.shares[k])
+        return sum(parts)
 
     def _train(self, questions, symbol):
         for step, question in enumerate(questions):
@@ -192,21 +236,21 @@ class NaiveBlend:
             self.misses[step] += (1 - answer - self.misses[step]) / 512
             self.hits = self.hits if step else (2 * self.hits + answer) % 8
             error = answer - question["yes"]
-            if abs(error) <= 0.003 and len(self.events) % 16:
+            if abs(error) <= 0.01 and len(self.events) % 16:
                 continue
             for chosen in question["sets"]:
                 for name, x in question["inputs"].items():
-                    weight, rate = self._weight(chosen, name), 0.02 if chosen == "all" else 0.004
-                    weight[1] = 0.9998 * weight[1] + (error * x) ** 2
+                    weight, rate = self._weight(chosen, name), 0.005 if chosen != "all" else 0.0133
+                    weight[1] = 0.99987 * weight[1] + (error * x) ** 2
                     weight[0] += rate * error * x / math.sqrt(weight[1])
-            rate = 0.05 * (6 / len(question["biases"])) ** 0.3
+            rate = 0.045 * (6 / len(question["biases"])) ** 0.3
             for bias in (self.biases[name] for name in question["biases"]):
-                bias[1] = 0.997 * bias[1] + error**2
-                bias[0] += rate * error / math.sqrt(bias[1] + 0.6)
+                bias[1] = 0.998 * bias[1] + error**2
+                bias[0] += rate * error / math.sqrt(bias[1] + 0.133)
 
     def _remember(self, views, path, symbol):
         new_orders = [name for name, slot in views[:8] if not slot]
-        skipped = new_orders[2:] + [name for name, slot in views[9:12] if not (slot or views[2][1])]
+        skipped = new_orders[2:] + [name for name, slot in views[9:16] if not (slot or views[2][1])]
         for name, _ in views:
             if name not in skipped:
                 self.slots[name] = [symbol, *self.slots.get(name, [])][:14]

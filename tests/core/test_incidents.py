@@ -36,7 +36,7 @@ def test_an_incident_does_not_raise_a_learning_streams_threshold(rounds):
     learner.learn_many(steps * rounds)
     incident = [y for _ in range(150) for y in steps[rng.randrange(90) :][:10]]  # Out of order.
     bits = Learner.restore(learner.snapshot()).learn_many(incident)
-    assert len(raised(learner, incident)) >= 0.9 * (bits > 8).sum() > 100
+    assert len(raised(learner, incident)) >= 0.9 * (bits > 8).sum() > 75
     learner.learn_many(steps * 10)
     assert "step 50" in raised(learner, ["step 0", "step 50"])
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from streamphi import Learner, ModelSettings
-from streamphi.core.engine import blend, pruning, slots, trie
+from streamphi.core.engine import pruning, slots, trie, weights
 from streamphi.core.engine.contexts import context_of, counts_of
-from streamphi.core.engine.packing import Section, pack
+from streamphi.core.engine.packing import Section, pack, version_of
 from streamphi.core.selection.naming import digest
 from streamphi.core.values import DamagedSnapshot, NewerFormat, WouldLose
 from tests import naive, sources
@@ -66,13 +66,14 @@ def test_a_missing_or_cut_section_is_refused(snapshot):
             Learner.restore(snapshot | {name: body[:-1] or b"x"})
 
 
-def repacked(snapshot, name, change, version=1):
+def repacked(snapshot, name, change, later=0):
     """The snapshot, after `change(values, columns)` has edited one section."""
-    section = Section(snapshot, name, 1)
+    version = version_of(snapshot[name])
+    section = Section(snapshot, name, version)
     values = section.values(object)
     columns = {column: items.copy() for column, items in section._columns.items()}
     change(values, columns)
-    return snapshot | {name: pack(version, values, columns)}
+    return snapshot | {name: pack(version + later, values, columns)}
 
 
 @pytest.mark.parametrize("wrong", [(1 << 30) + 30_000, -1000])
@@ -104,7 +105,7 @@ def test_what_a_newer_release_adds_is_refused_as_newer(snapshot):
         repacked(snapshot, "blend", lambda values, _: values["inputs"].__setitem__(0, "mood")),
     ]
     for name in sections:
-        newer.append(repacked(snapshot, name, lambda *_: None, version=2))
+        newer.append(repacked(snapshot, name, lambda *_: None, later=1))
         newer.append(repacked(snapshot, name, lambda _, columns: columns.update(mood=np.ones(2))))
     for each in newer:
         with pytest.raises(NewerFormat):
@@ -123,15 +124,15 @@ def test_weights_follow_their_inputs_names(snapshot):
 
     older = repacked(snapshot, "blend", reverse_and_drop_the_first)
     whole, moved = (Learner.restore(s)._model.engine.state.blend.weights for s in (snapshot, older))
-    whole[:, 0, :, 0] = blend.first_weights(blend.SETS, 0)[:, 0, :, 0]
+    whole[:, 0, 0, 0], whole[:, 0, 1, 0] = 0, weights.first_weights(len(whole), 0)[:, 0, 1, 0]
     assert (whole == moved).all()
 
 
 def test_each_input_has_a_name_of_its_own():
-    names = blend.input_names(64)
+    names = weights.input_names(64)
     assert len(set(names)) == 64
     lanes = [names.index(name) for name in ("own", "counts 0", "constant", "heat 0", "extra 0")]
-    assert lanes == [blend.OWN, blend.COUNTS, blend.CONSTANT, blend.TIMES, blend.EXTRAS]
+    assert lanes == [weights.OWN, weights.COUNTS, weights.CONSTANT, weights.TIMES, weights.EXTRAS]
 
 
 def test_every_field_of_the_kernels_records_is_restored():

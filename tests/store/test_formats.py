@@ -8,8 +8,8 @@ import msgspec
 import pytest
 
 from streamphi import Learner
-from streamphi.core.engine.blend import first_weights
 from streamphi.core.engine.pruning import scale_counts
+from streamphi.core.engine.weights import first_weights
 from streamphi.store import Store
 from tests.store import sample, sample_daemon
 from tests.store.sample_daemon import SETTINGS, STORED, paid

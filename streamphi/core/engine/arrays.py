@@ -7,26 +7,22 @@ import numpy as np
 
 from streamphi.core.engine import state as st
 from streamphi.core.engine.active import DISCOUNT
-from streamphi.core.engine.blend import (
-    BIASES_PER_EXTRA,
-    FIXED_BIASES,
-    SETS,
-    TIME_BIASES,
-    first_weights,
-)
+from streamphi.core.engine.biases import BIASES_PER_EXTRA, FIXED_BIASES, TIME_BIASES
 from streamphi.core.engine.compiling import Array, doubled, grown
 from streamphi.core.engine.counting import MOMENT, WALK, Window, lens_record, most_added
 from streamphi.core.engine.feeding import MISSING
 from streamphi.core.engine.lanes import LANES
 from streamphi.core.engine.pruning import pruned, scale_counts
+from streamphi.core.engine.rest import FIRST_SHARES
 from streamphi.core.engine.scores import configure, new_held, new_scores
 from streamphi.core.engine.slots import CONTEXTS, copy_slots, fullest
 from streamphi.core.engine.trie import CELLS, MAX_TOKENS, NODES, ROOT, empty_trie, with_room
+from streamphi.core.engine.weights import first_weights, sets_for
 from streamphi.core.options import ModelSettings
 
 WINDOW, LONG_WINDOW = 8192, 32_768  # Events kept, and kept for criteria that need a sequence.
 SETS_FROM = 256  # Events before the blend gets its specialised weight sets.
-MAX_BIASES = 1 << 17
+MAX_BIASES = 1 << 18
 CELLS_PER_CONTEXT = 3
 
 
@@ -50,7 +46,7 @@ def scratch_for(blend: st.Blend, columns: int, timed: bool) -> st.Scratch:
 def first_head() -> Array:
     head = np.zeros(1, st.HEAD)
     head["unit"], head["discount"], head["trust"] = 1, DISCOUNT, 0.5
-    head["novelty"] = (0.5, 0, 0.3, 0, 0)
+    head["novelty"], head["shares"], head["fading_unit"] = (0.5, 0, 0.3, 0, 0), FIRST_SHARES, 1
     return head
 
 
@@ -81,6 +77,7 @@ class Engine:
         self.head = s.head[0]
         self.prunes = self.memory_bytes = 0
         self.head["blending"] = settings.predictor == "blend"
+        self.head["digesting"] = settings.time != "none" or bool(settings.targets)
         self.head["growth"] = 1.0
         if not isinstance(settings.forget, str):
             # Aged counts can be smaller than the discount.
@@ -91,7 +88,11 @@ class Engine:
             self.state = s._replace(histories=grown(s.histories, 4 * LANES, axis=2))
 
     def make_room(self, due: int) -> None:
-        """Prune or grow so that one more event fits. The kernel hands back by event `due`."""
+        """Prune or grow so that one more event fits. The kernel hands back by event `due`.
+
+        Call it after any change to what was learnt.
+        """
+        self.state.scratch.work["predicted"] = 0
         limit = self.settings.max_contexts
         lenses = len(self.state.lenses)
         most_cells = max(CELLS_PER_CONTEXT * limit, 4 * lenses * self.settings.max_symbols)
@@ -117,7 +118,7 @@ class Engine:
             min(due, len(window.rows)) if learnt < len(window.rows) < longest else due
         )
         self.state = s._replace(
-            trie=trie, symbols=symbols, window=window, blend=self._roomy_blend()
+            trie=trie, symbols=symbols, window=window, blend=self._roomy_blend(len(symbols))
         )
         self._measure()
 
@@ -129,7 +130,7 @@ class Engine:
             min(in_trie, (self.head["slot_room"] - self.head["slots"]) // len(s.scratch.views))
         )
 
-    def _roomy_blend(self) -> st.Blend:
+    def _roomy_blend(self, codes: int) -> st.Blend:
         slots, biases, weights, extras = self.state.blend
         used, margin = int(self.head["slots"]), CONTEXTS + len(extras)
         size = len(slots)
@@ -138,10 +139,10 @@ class Engine:
         if size > len(slots):
             slots = _slot_table(slots, size)
         # A hash picks a bias by its low bits, so copies side by side keep what was learnt.
-        if (copies := min(2 * size, MAX_BIASES) // len(biases)) > 1:
+        if (copies := min(4 * size, MAX_BIASES) // len(biases)) > 1:
             biases = np.tile(biases, (copies, 1))
-        if len(weights) < SETS and self.head["learnt"] >= SETS_FROM:
-            weights = np.concatenate([weights, first_weights(SETS, len(extras))[1:]])
+        if len(weights) < (sets := sets_for(codes - 1)) and self.head["learnt"] >= SETS_FROM:
+            weights = np.concatenate([weights, first_weights(sets, len(extras))[len(weights) :]])
         self.head["slot_room"] = min(_slots_that_fit(size) - margin - 2, self.settings.max_contexts)
         return st.Blend(slots, biases, weights, extras)
 
@@ -185,7 +186,8 @@ class Engine:
     def clear_key(self, slot: int) -> None:
         """Give a key's slot an empty history."""
         self.hold_slot(slot)
-        self.state.keys[slot], self.state.histories[slot] = 0, 0
+        s = self.state
+        s.keys[slot], s.histories[slot], s.scratch.work["predicted"] = 0, 0, 0
 
     def add_column(self) -> int:
         """A new column, in which every event so far has no value."""

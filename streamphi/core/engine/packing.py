@@ -63,13 +63,22 @@ def newer(what: str) -> NewerFormat:
     return NewerFormat(f"its snapshot ({what}) was written by a newer streamphi")
 
 
+def _header_of(body: bytes) -> tuple[_Header, int]:
+    """And where the columns begin."""
+    end = _LENGTH_BYTES + int.from_bytes(body[:_LENGTH_BYTES], "little")
+    return _decode_header(memoryview(body)[_LENGTH_BYTES:end]), end
+
+
+def version_of(body: bytes) -> int:
+    return _header_of(body)[0].version
+
+
 class Section:
     """Take what you know from it, then call `finish`. Damage raises a ValueError or KeyError."""
 
     def __init__(self, snapshot: Snapshot, name: str, version: int) -> None:
         self._name, body = name, snapshot[name]
-        at = _LENGTH_BYTES + int.from_bytes(body[:_LENGTH_BYTES], "little")
-        header = _decode_header(memoryview(body)[_LENGTH_BYTES:at])
+        header, at = _header_of(body)
         if header.version > version:
             raise newer(f"{name} has version {header.version}")
         require(header.version == version, name)
@@ -98,6 +107,11 @@ class Section:
     def take(self, column: str) -> Array:
         """A column that has no default. It is read-only, and may not be aligned."""
         return self._columns.pop(column)
+
+    def take_all(self) -> dict[str, Array]:
+        """For a migration, which passes most columns on as they are."""
+        columns, self._columns = self._columns, {}
+        return columns
 
     def fill(self, table: str, items: Array, fields: Iterable[str] | None = None) -> None:
         """The reverse of `columns_of`. A field that is not stored stays as it is."""

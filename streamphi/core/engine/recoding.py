@@ -59,7 +59,7 @@ def _recode_symbols(s: State, table: Array) -> None:
     kept = np.flatnonzero(table[: head["symbols"] + 1] != UNSEEN)
     s.symbols[table[kept]] = s.symbols[kept]
     s.symbols[len(kept) :] = 0
-    head["symbols"] = len(kept) - 1
+    head["symbols"], head["fading"] = len(kept) - 1, s.symbols["fading"][: len(kept)].sum(axis=0)
 
     slots = s.blend.slots[s.blend.slots[:, 0] > 0]
     followers = np.where(table == UNSEEN, 0, table)[slots[:, :DEPTH]]

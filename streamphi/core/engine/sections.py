@@ -9,21 +9,22 @@ from functools import lru_cache
 import numpy as np
 from msgspec import Struct
 
+from streamphi.core.engine import blend1
 from streamphi.core.engine import state as st
 from streamphi.core.engine.arrays import LONG_WINDOW, MAX_BIASES, first_head, scratch_for
-from streamphi.core.engine.blend import SETS, first_weights, input_names
 from streamphi.core.engine.compiling import Array, doubled
 from streamphi.core.engine.counting import CAP, LENS, MARKERS, MOMENT, UNSEEN, Window
 from streamphi.core.engine.lanes import LANES
-from streamphi.core.engine.packing import Section, columns_of, newer, pack, require
+from streamphi.core.engine.packing import Section, columns_of, newer, pack, require, version_of
 from streamphi.core.engine.scores import new_held, new_scores
 from streamphi.core.engine.slots import DEPTH, ORDERS
 from streamphi.core.engine.trie import ACTIVE, CELL, MAX_TOKENS, NODE, Trie, with_room
+from streamphi.core.engine.weights import LAST_OWN_SET, first_weights, input_names, sets_for
 from streamphi.core.values import Snapshot
 
 COUNTS_VERSION = 1
 HISTORIES_VERSION = 1
-BLEND_VERSION = 1
+BLEND_VERSION = 2
 WINDOW_VERSION = 1
 SCORES_VERSION = 1
 
@@ -39,10 +40,21 @@ _COUNTS = {
 }
 _KEYS = ("last", "surprise")
 _BLEND = {
-    "head": ("time", "elapsed", "heat", "timed", "trust", "novelty", "misses"),
+    "head": (
+        "time",
+        "elapsed",
+        "heat",
+        "timed",
+        "trust",
+        "novelty",
+        "misses",
+        "shares",
+        "fading",
+        "fading_unit",
+    ),
     "nodes": ("mass",),
     "cells": ("weight",),
-    "symbols": ("gap", "elapsed", "heat"),
+    "symbols": ("gap", "elapsed", "heat", "fading"),
     "keys": ("gap", "hits"),
 }
 _SCORES = (
@@ -93,7 +105,7 @@ def _columns(tables: dict[str, Array], fields: dict[str, tuple[str, ...]]) -> di
 def from_sections(snapshot: Snapshot, families: int) -> st.State:
     counts = Section(snapshot, "counts", COUNTS_VERSION)
     keyed = Section(snapshot, "histories", HISTORIES_VERSION)
-    mixed = Section(snapshot, "blend", BLEND_VERSION)
+    mixed = _blend_section(snapshot)
     used = [counts.length(name) for name in ("nodes.parent", "cells.node", "tails")]
     nodes, cells, tails = map(_with_spare, used, (NODE, CELL, np.dtype(np.uint16)))
     tails[: used[2]] = counts.take("tails")
@@ -194,6 +206,12 @@ def _pack_blend(blend: st.Blend, columns: dict[str, Array]) -> bytes:
     return pack(BLEND_VERSION, _Blend(input_names(len(by_input)), len(slots), len(biases)), columns)
 
 
+def _blend_section(snapshot: Snapshot) -> Section:
+    if version_of(snapshot["blend"]) == 1:
+        snapshot = {"blend": blend1.upgraded(snapshot)}
+    return Section(snapshot, "blend", BLEND_VERSION)
+
+
 def _read_blend(section: Section, symbols: int, columns: int) -> st.Blend:
     about = section.values(_Blend)
     extras = np.zeros(section.length("extras.order"), st.EXTRA)
@@ -220,9 +238,12 @@ def _put_rows(table: Array, places: Array, rows: Array) -> None:
 
 
 def _weights(names: list[str], stored: Array, extras: int) -> Array:
-    """Each input gets the weights that were stored under its name, or else its first ones."""
-    require(stored.shape in ((len(names), 1, 2), (len(names), SETS, 2)), "weights")
-    weights = first_weights(stored.shape[1], extras)
+    """Each input gets the weights that were stored under its name. Any other has none yet."""
+    sets = stored.shape[1]
+    require(stored.shape == (len(names), sets, 2), "weights")
+    require(sets == 1 or sets_for(0) <= sets <= sets_for(LAST_OWN_SET), "weights")
+    weights = first_weights(sets, extras)
+    weights[:, :, 0] = 0
     rows, blocks, lanes = _lanes_of(tuple(names), weights.shape[1] * LANES)
     weights[:, blocks, :, lanes] = stored.take(rows, axis=0)
     return weights
@@ -270,4 +291,4 @@ def read_scores(snapshot: Snapshot) -> tuple[Array, Array]:
 def contexts_in(snapshot: Snapshot) -> int:
     """The larger of the two numbers that `max_contexts` bounds."""
     nodes = Section(snapshot, "counts", COUNTS_VERSION).length("nodes.parent")
-    return max(nodes, Section(snapshot, "blend", BLEND_VERSION).length("slots.at"))
+    return max(nodes, _blend_section(snapshot).length("slots.at"))

@@ -15,9 +15,20 @@ from streamphi.core.engine.state import State
 DEPTH = 14
 FILLED = (1 << DEPTH) - 1
 ORDERS = (0, 1, 2, 3, 4, 6, 12, 24)  # The first contexts: that many of the latest symbols.
-RUN, BAG, SET, ECHO = range(len(ORDERS), len(ORDERS) + 4)  # See `name_views`.
-CONTEXTS = ECHO + 1  # The stream's extra contexts follow.
+# The others are explained in `name_views`. The stream's extra contexts follow them.
+CONTEXT_NAMES = (
+    *(f"order {order}" for order in ORDERS),
+    *("run", "bag", "set", "echo", "bag of 10", "set of 6", "bag of 16", "set of 32"),
+)
+CONTEXTS = len(CONTEXT_NAMES)
+RUN, BAG, SET, ECHO, BAG_OF_10, SET_OF_6, BAG_OF_16, SET_OF_32 = range(len(ORDERS), CONTEXTS)
 NEW_ORDERS = 2  # An event makes slots for at most this many orders, shortest first.
+
+
+@helper
+def places_of(history: Array, symbol: int) -> int:
+    """A mask of where a symbol stands among a key's last 32."""
+    return equal_lanes(history, 0, symbol) | equal_lanes(history, LANES, symbol) << LANES
 
 
 @helper
@@ -36,7 +47,9 @@ def _place(slots: Array, check: int) -> int:
 
 @helper
 def _name(s: State, i: int, context: int) -> None:
-    check = s.scratch.views[i].check = mix(context, i) >> 32 & 0xFFFFFFFF
+    """Stored checks hold a context's number, in which the extra contexts follow ECHO."""
+    number = i if i <= ECHO else -i if i < CONTEXTS else i - CONTEXTS + ECHO + 1
+    check = s.scratch.views[i].check = mix(context, number) >> 32 & 0xFFFFFFFF
     prefetch(s.blend.slots, ((check >> 1) & (len(s.blend.slots) - 1)) * LANES)
 
 
@@ -61,15 +74,22 @@ def name_views(s: State, history: Array) -> None:
             lag += 1
         _name(s, i, context)
 
-    bag = members = 0
-    for lag in range(12):
-        scattered = mix(recent[lag], 0)
-        bag += scattered >> 8 if lag < 6 else 0
-        members |= 1 << (scattered >> 40 & 63)
-    last = mix(recent[0], 0)
+    last, bag, members = mix(recent[0], 0), 0, 0
     _name(s, RUN, mix(last, run_length(history)))  # The last symbol and its run.
-    _name(s, BAG, bag)  # The last six, in any order.
-    _name(s, SET, mix(members, last >> 8))  # The last, and which occur in the last twelve.
+    # A bag is so many of the latest symbols in any order, and a set is which occur among them.
+    for lag in range(2 * LANES):
+        scattered = mix(recent[lag], 0)
+        bag += scattered >> 8 if lag < 16 else 0
+        members |= 1 << (scattered >> 40 & 63)
+        if lag == 5:
+            _name(s, BAG, bag)
+            _name(s, SET_OF_6, members)
+        elif lag == 9:
+            _name(s, BAG_OF_10, bag)
+        elif lag == 11:
+            _name(s, SET, mix(members, last >> 8))  # With the last symbol.
+    _name(s, BAG_OF_16, bag)
+    _name(s, SET_OF_32, mix(members, views[2].check))  # With the last two.
     for i, extra in enumerate(s.blend.extras):
         values = mix(history[extra.first, 0], history[extra.second, 0])
         _name(s, CONTEXTS + i, mix(values, views[extra.order].check))

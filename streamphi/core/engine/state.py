@@ -10,6 +10,7 @@ TREE, MERGED, SINCE_MACHINE, RUN_MACHINE = range(4)  # The kinds of active map.
 STEPS = 20  # The most symbols that the blend asks about one by one.
 LEVELS = 13  # The blend reads the trie down to depth LEVELS - 1.
 HEATS = 3  # The time scales of `timing.py`.
+FADES, ESTIMATES = 2, 4  # The fading counts of `rest.py`, and all its estimates.
 
 HEAD = layout(
     # What the stream has seen.
@@ -20,6 +21,8 @@ HEAD = layout(
     time="<f8",  # Of the last event that had one.
     elapsed="<f8",
     heat=("<f8", HEATS),
+    fading=("<f8", FADES),  # The sums of the symbols' own, of which one event is `fading_unit`.
+    fading_unit=("<f8", FADES),
     # When the kernel hands back to Python.
     due="<i8",
     room=("<i8", 3),
@@ -28,6 +31,7 @@ HEAD = layout(
     frozen="<i8",
     blending="<i8",
     timed="<i8",
+    digesting="<i8",  # Whether anyone reads the digest of the state after each event.
     # With a half-life, each event counts `growth` times the last, so nothing has to be visited.
     unit="<f8",
     growth="<f8",
@@ -40,22 +44,37 @@ HEAD = layout(
     trust="<f8",  # The blend's posterior weight against the active map.
     # The blend's question "is it a new symbol?": the recent rate, two weights, their squares.
     novelty=("<f8", 5),
+    shares=("<f8", ESTIMATES),  # Of what the questions leave.
     misses=("<f8", STEPS),  # How often of late the question at each place got a no.
 )
 # In both, `last` is `learnt` after its last event. A key's gap is in seconds, a symbol's in events.
 KEY = layout(last="<i8", gap="<f8", surprise="<f8", hits="<i8")
-SYMBOL = layout(last="<i8", gap="<i8", probability="<f8", elapsed="<f8", heat=("<f8", HEATS))
+SYMBOL = layout(
+    last="<i8",
+    gap="<i8",
+    probability="<f8",
+    elapsed="<f8",
+    heat=("<f8", HEATS),
+    fading=("<f8", FADES),
+)
 EXTRA = layout(first="<i4", second="<i4", order="<i4")  # Two columns and that many symbols.
-VIEW = layout(check="<i8", slot="<i8", open="<i8")  # One context of the blend, for this event.
+# One context of the blend, for this event. Its masks are of the slot's symbols that are not yet
+# refused, and of those that the last question named.
+VIEW = layout(check="<i8", slot="<i8", open="<i8", yes="<i8")
 LEVEL = layout(node="<i8", share="<f8", discount="<f8", mass="<f8", cells="<f8", count="<f8")
 LINK = layout(node="<i8", share="<f8")  # One estimate on the way down to the active state.
-STEP = layout(symbol="<i8", yes="<f8", mass="<f8", sets=("<i4", 5))
+STEP = layout(symbol="<i8", yes="<f8", mass="<f8", sets=("<i4", 6))
 WORK = layout(
+    predicted="<i8",  # One more than the key whose prediction is still in the scratch, or 0.
     length="<i8",
     depth="<i8",
     levels="<i8",
     links="<i8",
     steps="<i8",
+    source="<i8",  # The view that gives the symbols to ask about.
+    left="<f8",  # The probability that every question so far gets a no.
+    last="<i8",  # The key's last symbol, or 0 if that is not a known one.
+    third="<i8",
     state="<i8",  # The active state's node, or minus its parent if it has none yet.
     active_novel="<f8",
     active_left="<f8",
@@ -63,6 +82,11 @@ WORK = layout(
     base_left="<f8",
     novel="<f8",  # The chance of a new symbol, once every step has said no.
     novel_lean="<f8",
+    centre="<i8",
+    scales=("<f8", ESTIMATES),  # What turns each estimate's own number into its part of the rest,
+    backings=("<f8", ESTIMATES),  # and what it adds of the base estimate's.
+    parts=("<f8", ESTIMATES),
+    fading=("<f8", FADES),
     heat=("<f8", HEATS),
     own=("<i8", 4),
     tokens=("<u2", MAX_TOKENS),

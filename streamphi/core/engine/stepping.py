@@ -14,7 +14,7 @@ from streamphi.core.engine.active import (
     link,
     state_digest,
 )
-from streamphi.core.engine.blend import blend_probability, prepare, question, train
+from streamphi.core.engine.blend import answering_step, begin, blend_probability, question, train
 from streamphi.core.engine.compiling import Array, helper, kernel, widened
 from streamphi.core.engine.counting import (
     UNSEEN,
@@ -26,6 +26,7 @@ from streamphi.core.engine.counting import (
 )
 from streamphi.core.engine.feeding import take_in
 from streamphi.core.engine.lanes import LANES, push_lane
+from streamphi.core.engine.rest import count_fading, spell_out_rest
 from streamphi.core.engine.scores import add_forecast, is_unusual
 from streamphi.core.engine.slots import name_views, open_views, remember
 from streamphi.core.engine.state import MERGED, TREE, State
@@ -57,25 +58,16 @@ def _look(s: State, history: Array) -> None:
     work.length = read_tokens(s.lenses[0], history, work.tokens)
     work.depth = walk(s.trie, ROOT, work.tokens, work.length, work.path)
     link(s, history)
-    prepare(s, history)
     open_views(s)
+    begin(s, history)
 
 
 @helper
-def _spell_out(s: State, left: float) -> float:
+def _spell_out(s: State) -> float:
     """Give every symbol its probability, once all questions were asked. Returns a new one's."""
     head, work, cells = s.head[0], s.scratch.work[0], s.trie.cells
     trust = head.trust * head.blending
-    for symbol in range(1, head.symbols + 1):
-        s.symbols[symbol].probability = 0
-    if work.steps < head.symbols:
-        scale = trust * left * (1 - work.novel) / work.base_left
-        for level in s.scratch.levels[: work.levels]:
-            cell = s.trie.nodes[level.node].first
-            while cell:
-                part = scale * level.share * (cells[cell].weight - level.discount)
-                s.symbols[cells[cell].symbol].probability += part
-                cell = cells[cell].next
+    spell_out_rest(s, trust * work.left)
     for asked in s.scratch.steps[: work.steps]:
         s.symbols[asked.symbol].probability = trust * asked.mass
     for each in s.scratch.links[: work.links]:
@@ -88,7 +80,7 @@ def _spell_out(s: State, left: float) -> float:
     floor = (1 - trust) * work.active_novel * floor_share(s)
     for symbol in range(1, head.symbols + 1 if floor else 0):
         s.symbols[symbol].probability += floor
-    return float(trust * left * work.novel + (1 - trust) * active_novel(s))
+    return float(trust * work.left * work.novel + (1 - trust) * active_novel(s))
 
 
 @helper
@@ -189,22 +181,26 @@ def learn_events(
     `judge` also works out the likeliest symbol, which can take a pass over the alphabet.
     A new symbol is charged `new_bits` on top of the surprise that one came.
     """
-    head = s.head[0]
+    head, work = s.head[0], s.scratch.work[0]
     for i in range(start, stop):
         fed = feed[min(i, len(feed) - 1)]
         take_in(s, fed, time_column)
         key, history = fed.slot, s.histories[fed.slot]
         symbol = s.scratch.row[0] = codes[i]
-        _look(s, history)
+        if work.predicted != key + 1 or fed.opens:
+            _look(s, history)
+        work.predicted = 0
         naming = new_bits if symbol > head.symbols else 0.0
         if not head.frozen and symbol != UNSEEN:  # Early, to fetch memory while the blend works.
             find_machines(s.trie, history, symbol, s.scratch.walk[0])
         active = active_novel(s) if symbol > head.symbols else active_probability(s, symbol)
-        blend = chance = 0.0
-        for wanted in (widened(symbol), 0):
-            left = question(s, history, key, wanted)
+        blend, chance, step = 0.0, 0.0, -1
+        for wanted in (symbol, 0):  # One loop, so that `question` is compiled once.
+            if answering_step(s, wanted) < 0:
+                question(s, history, key, wanted)
             if wanted:
-                blend = max(blend_probability(s, symbol, left), 1e-300)
+                step = answering_step(s, symbol)
+                blend = max(blend_probability(s, symbol, step), 1e-300)
                 chance = active + head.trust * head.blending * (blend - active)
                 _score(s, history, symbol, chance, active, naming, out[i])
                 out[i, RANKING], out[i, RANKING + 1] = symbol, chance
@@ -213,7 +209,7 @@ def learn_events(
                 if settled and not out[i, UNUSUAL]:
                     break
             else:
-                _spell_out(s, left)
+                _spell_out(s)
                 _rank(s, out[i, RANKING:])
         if judge:
             s.scores[0].hits += out[i, RANKING] == symbol
@@ -231,6 +227,7 @@ def learn_events(
             if symbol != UNSEEN:
                 remember(s, symbol)
                 _count(s, history, symbol)
+                count_fading(s, symbol)
             _record(s, key, symbol, blend_bits, out[i, ACTIVE_BITS] - naming)
         if head.timed:
             note_time(s, key, symbol, symbol == history[0, 0])
@@ -238,7 +235,7 @@ def learn_events(
             code = widened(s.scratch.row[column])
             for lane in range(0, history.shape[1], LANES):
                 code = push_lane(history, column * history.shape[1] + lane, code)
-        out[i, CODE], out[i, STATE] = symbol, state_digest(s, history)
+        out[i, CODE], out[i, STATE] = symbol, state_digest(s, history) if head.digesting else 0
         head.events += 1
         full = head.slots > head.slot_room or head.symbols + 2 > len(s.symbols)
         if head.learnt >= head.due or full or not has_room(s.trie, head.room):
@@ -251,7 +248,9 @@ def predict_next(s: State, key: int, ranking: Array) -> tuple[float, float, int]
     """Fill in `ranking` and the symbols' probabilities. Returns `novel`, `other` and the state."""
     history = s.histories[key]
     _look(s, history)
-    novel = _spell_out(s, question(s, history, key, 0))
+    question(s, history, key, 0)
+    novel = _spell_out(s)
+    s.scratch.work[0].predicted = key + 1  # If its event comes next, that takes less work.
     _rank(s, ranking)
     other = 1 - novel if 2 * s.head[0].symbols > len(ranking) else 0.0
     for k in range(1, len(ranking), 2):

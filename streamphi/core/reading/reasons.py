@@ -5,16 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from streamphi.core.engine.blend import (
-    BIASES_PER_EXTRA,
-    EXTRAS,
-    FIXED_BIASES,
-    TIME_BIASES,
-    input_names,
-)
+from streamphi.core.engine.biases import BIASES_PER_EXTRA, OWNERS, TIME_BIASES
 from streamphi.core.engine.slots import ORDERS
 from streamphi.core.engine.state import LEVELS, MERGED, TREE, State
 from streamphi.core.engine.trie import START
+from streamphi.core.engine.weights import EXTRAS, input_names
 from streamphi.core.explanation import (
     LISTED,
     Factor,
@@ -28,12 +23,16 @@ from streamphi.core.values import Prediction
 
 _SPELT_OUT = 4  # Symbols of a context. A longer one is told by its length.
 _TIME_COLUMNS = ("the last gap", "the hour", "the part of the day", "the weekday")
-_BIASED = ("order 0", "order 1", "order 2", "rhythm", "rhythm", "rhythm")  # As in `blend._bias`.
 _WORDS = {
     "run": "what lately followed a run of this length",
     "bag": "what lately followed the last six symbols, in any order",
     "set": "what lately followed this mix of symbols",
     "echo": "what lately followed when the last symbol had the same two successors",
+    "bag of 10": "what lately followed the last ten symbols, in any order",
+    "bag of 16": "what lately followed the last sixteen symbols, in any order",
+    "set of 6": "what lately followed the symbols that are among the last six",
+    "set of 32": "what lately followed the last two symbols, after this mix of symbols",
+    "fading": "how often it came in the stream's last hundred events or so",
     "own": "how often it is among this history's latest events",
     "own after last": "what followed the last symbol earlier in this history",
     "own after other": "what came two after the last symbol but one earlier in this history",
@@ -107,7 +106,7 @@ def _contributions(s: State, step: int) -> dict[str, float]:
     weights = s.blend.weights[sets, :, 0].sum(axis=0, dtype=np.float64).ravel()
     odds = dict(zip(input_names(len(inputs)), (weights * inputs).tolist(), strict=True))
     owners = [
-        *_BIASED[:FIXED_BIASES],
+        *OWNERS,
         *["age"] * (TIME_BIASES * int(s.head["timed"][0])),
         *(f"extra {n}" for n in range(len(s.blend.extras)) for _ in range(BIASES_PER_EXTRA)),
     ]
