@@ -18,9 +18,9 @@ def pytest_configure():
 def pytest_sessionstart(session):
     """Compile the kernels before xdist starts its workers, or each would compile them."""
     if session.config.pluginmanager.has_plugin("dsession"):
-        from streamphi.core.warming import warm_up
+        from streamphi.daemon.kernels import compile_kernels
 
-        warm_up()
+        compile_kernels(print)
 
 
 @pytest.hookimpl(tryfirst=True)  # Before `-m` selects by the markers.

@@ -27,6 +27,7 @@ from streamphi.cli.packaging_line import simulate
 from streamphi.core.map_report import MapReport
 from streamphi.core.warming import warm_up
 from streamphi.daemon.app import started
+from streamphi.daemon.kernels import compile_kernels
 from streamphi.daemon.service import Service
 from streamphi.daemon.status import Status
 from streamphi.mqtt import client_options
@@ -64,8 +65,9 @@ def perform(plan: Plan) -> None:
     for name in [name for name in os.environ if name.startswith("STREAMPHI_")]:
         del os.environ[name]
     settings = load(sets=_SETS, http=plan.http or f"127.0.0.1:{free_port()}")
-    console.print("Starting. A first start compiles the kernels, in about half a minute.")
-    warm_up()
+    with console.status("Starting") as status:
+        compile_kernels(status.update)
+        warm_up()
     with tempfile.TemporaryDirectory(prefix="streamphi-demo-") as scratch:
         run_loop(_perform(plan, settings.http.address, scratch, console))
 

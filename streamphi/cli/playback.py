@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from itertools import groupby
 from typing import IO, Any
 
@@ -17,6 +17,7 @@ from streamphi.cli.files.stats import FileStats
 from streamphi.cli.session_summary import Sessions, SessionTally
 from streamphi.core.map_report import MapReport
 from streamphi.core.values import Alert, CalibrationBin, Event, Prediction, TargetScore, Totals
+from streamphi.daemon.kernels import compile_kernels
 from streamphi.stream.passing import Numbered, moments, times_before
 from streamphi.stream.records import Advance, Freeze, Heard, Learn, Record
 from streamphi.stream.stream import Stream
@@ -82,9 +83,12 @@ class Result(Struct, kw_only=True):
     map: MapReport
 
 
-def waiting() -> AbstractContextManager[object]:
+@contextmanager
+def waiting() -> Iterator[None]:
     """A spinner for a terminal, while the first learner is made."""
-    return Console(stderr=True).status("Starting. A first run compiles, for about half a minute")
+    with Console(stderr=True).status("Starting") as status:
+        compile_kernels(status.update)
+        yield
 
 
 class Playback:

@@ -2,23 +2,55 @@
 
 from functools import cache
 
+import numpy as np
+
+from streamphi.core.engine.alphabet import Alphabet
+from streamphi.core.engine.arrays import Engine
+from streamphi.core.engine.columns import Columns
+from streamphi.core.engine.contexts import counted
+from streamphi.core.engine.counting import MOMENT, Window
 from streamphi.core.learner import Learner
+from streamphi.core.observers.waiting.curve import Curve
+from streamphi.core.observers.waiting.state import NEXT
+from streamphi.core.options import ModelSettings
+from streamphi.core.selection.selector import Progress, Selector
+
+# Two groups take turns, so a merged machine wins. That calls on the last kernels of selection.
+_SYMBOLS = [["abcd", "wxyz"][n % 2][pow(n, 77, 10_007) % 4] for n in range(1000)]
 
 
 @cache
 def warm_up() -> None:
     """Takes about half a minute the first time on a machine, and after that about a second."""
-    learner = Learner(max_contexts=1000)
-    # Two groups take turns, so a merged machine wins. That calls on the last kernels of selection.
-    learner.learn_many(["abcd", "wxyz"][n % 2][pow(n, 77, 10_007) % 4] for n in range(1000))
-    learner.report()
-    learner.shrink()
     Learner(targets=[{"name": "a", "symbols": ["a"], "within": 1}]).learn_one("a")
-    hidden = Learner(criterion="icost")
-    hidden.learn_many("ab" * 10, sides=[{"x": 0}] * 20)
-    hidden.predict()
     soon = {"name": "soon", "symbols": ["a"], "within": "1s"}
     waiting = Learner(time="event", targets=[soon])
     waiting.learn_one("a")  # Without a time, so that its key is moved when one comes.
     waiting.learn_one("a", time=0)
-    Learner(mode="control", actions=["a"]).learn_one("o", action="a", reward=0)
+    waiting.shrink()
+    learner = Learner()
+    learner.learn_many(_SYMBOLS)
+    learner.report()
+    hidden = Learner(criterion="icost")
+    hidden.learn_many("ab" * 10, sides=[{"x": 0}] * 20)
+    hidden.predict()
+    _control()
+
+
+def warm_up_half() -> None:
+    """About half of that work, which leaves out the event kernel that `warm_up` begins with.
+
+    So a second process that runs this fills the cache before the first needs it.
+    """
+    Curve.new(NEXT)
+    _control()
+    engine, alphabet = Engine(ModelSettings()), Alphabet(len(_SYMBOLS))
+    codes = np.array([*map(alphabet.code, _SYMBOLS)], np.uint16)
+    window, s = Window(np.resize(codes, (1024, 1)), np.ones(1024, MOMENT)), engine.state
+    engine.state = s._replace(trie=counted(s.trie, s.lenses, window, len(codes), codes))
+    engine.head["symbols"] = len(alphabet.codes)
+    Selector(Columns(engine), alphabet, Progress()).select()
+
+
+def _control() -> None:
+    Learner(mode="control", actions=["a"]).learn_one("o", time=0, action="a", reward=0)

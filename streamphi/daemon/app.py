@@ -37,7 +37,7 @@ async def started(settings: Settings, *, accept_loss: bool = False) -> AsyncIter
             writer = stack.enter_context(ThreadPoolExecutor(1, "streamphi-store"))
             service = Service(settings, status, store, writer, accept_loss)
             await _listen(stack, service)
-            log.info("Starting, with state in %s. A first start compiles for a while", store.folder)
+            log.info("Starting, with state in %s", store.folder)
             await service.start()
         except StoreError as error:
             raise StartError(str(error)) from None

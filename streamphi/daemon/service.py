@@ -7,12 +7,13 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from contextlib import suppress
 
+from streamphi.core.warming import warm_up
 from streamphi.daemon.claims import Claims
 from streamphi.daemon.committer import Committer
 from streamphi.daemon.config import Config
 from streamphi.daemon.discovery import Discovery, assistants
 from streamphi.daemon.housekeeper import Housekeeper
-from streamphi.daemon.kernels import load_kernels
+from streamphi.daemon.kernels import compile_kernels
 from streamphi.daemon.logs import log
 from streamphi.daemon.publisher import Publisher
 from streamphi.daemon.pump import Pump
@@ -101,7 +102,8 @@ class Service:
 
     def _prepare(self) -> None:
         store, settings, accept_loss = self._store, self.config.settings, self._accept_loss
-        load_kernels()
+        compile_kernels(log.info)
+        warm_up()
         upgrading.migrate(store, settings, accept_loss=accept_loss)
         store.journal.next.reconfigured += upgrading.reconfigured(
             store, settings, accept_loss=accept_loss

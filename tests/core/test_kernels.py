@@ -14,16 +14,21 @@ COMPILES_NOTHING_LATE = """
 import gc, sys
 import numba
 import pytest
-from streamphi.core.engine.compiling import cache_is_cold
-from streamphi.daemon.kernels import load_kernels
+from streamphi.core.engine.compiling import cached_kernels
+from streamphi.core.warming import warm_up
+from streamphi.daemon.kernels import compile_kernels
 
 def compiled():
     kernels = [k for k in gc.get_objects() if isinstance(k, numba.core.dispatcher.Dispatcher)]
     return {k.__name__: len(k.signatures) for k in kernels if k.targetoptions.get("nogil")}
 
-assert cache_is_cold()
-load_kernels()
-assert not cache_is_cold()
+told = []
+assert cached_kernels()[0] == 0
+compile_kernels(told.append)
+done, kernels = cached_kernels()
+assert done == kernels and len(set(told)) > 1 and f"0 of {kernels} kernels" in told[0]
+compile_kernels(sys.exit)
+warm_up()
 before = compiled()
 status = pytest.main(["-q", "-x", "tests/core/test_promises.py", "tests/core/test_snapshots.py"])
 late = [name for name, count in compiled().items() if count != before[name]]

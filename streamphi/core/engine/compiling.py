@@ -10,6 +10,7 @@ import hashlib
 import re
 from collections.abc import Callable
 from functools import cache
+from inspect import signature
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -23,6 +24,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _ROOT = Path(__file__).parents[3]
 _IMPORT = re.compile(r"^from (streamphi[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+_ONE_TYPE = {int: numba.int64, bool: numba.boolean}
 _DIRECT: dict[object, object] = {}
 _CACHES: list[Any] = []
 
@@ -53,9 +55,19 @@ def _stamp(module: str) -> str:
 
 
 def helper(function: Function) -> Function:
-    """Compile into each kernel that calls it. It can't allocate, so it counts no references."""
+    """Compile into each kernel that calls it. It can't allocate, so it counts no references.
+
+    What is annotated as `int` or `bool` is passed as one type. Left to itself, numba would compile
+    the function anew for each width of integer and each constant.
+    """
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-    return cast(Function, numba.njit(_nrt=False, error_model="numpy", **options)(function))
+    dispatcher = numba.njit(_nrt=False, error_model="numpy", **options)(function)
+    fixed = [_ONE_TYPE.get(each.annotation) for each in signature(function).parameters.values()]
+    template_for = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda given, named: template_for(
+        [one or kind for one, kind in zip(fixed, given, strict=True)], named
+    )
+    return cast(Function, dispatcher)
 
 
 def kernel(function: Function) -> Function:
@@ -70,15 +82,15 @@ def kernel(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
-def cache_is_cold() -> bool:
-    """Whether there is a cache, and it lacks a kernel."""
-    return not all(index._load_index() for index in _CACHES)
+def cached_kernels() -> tuple[int, int]:
+    """How many kernels the cache has, of how many. Without a cache, both are 0."""
+    return sum(bool(index._load_index()) for index in _CACHES), len(_CACHES)
 
 
 @helper
 def widened(code: int) -> int:
-    """A code as a 64-bit number. numba's `int` keeps a narrow type, and compiles anew for each."""
-    return int(np.int64(code))
+    """A code as a 64-bit number. numba's `int` would keep its narrow type."""
+    return code
 
 
 def direct(function: Function, *example: object) -> Function:
