@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
-from itertools import repeat
-from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
@@ -106,7 +104,8 @@ class Learner:
         bare = side is None and key is None and time is None and timeline.clock.now is None
         if bare and timeline.observers.take_symbols and self._model.plain:
             return timeline.learn_symbol(text)
-        event = self._event(text, side, key, time)
+        event = Event(text, side=_side_texts(side), time=self._seconds(time))
+        event.key = None if key is None else symbol_text(key)
         event.action = None if action is None else symbol_text(action)
         event.reward = None if reward is None else float(reward)
         return self.learn([event]).surprise_bits[0]
@@ -131,22 +130,20 @@ class Learner:
             runs = learn_run(
                 self._timeline, texts, lambda at: Event(texts[at]), outcome, judge=False
             )
-            return np.concatenate([rows[:, SURPRISE] for rows in runs])
-        others = [repeat(None, len(texts)) if c is None else c for c in (sides, keys, times)]
-        events = [self._event(*parts) for parts in zip(texts, *others, strict=True)]
+            return np.concatenate([rows[:, SURPRISE].copy() for rows in runs])
+        events = list(map(Event, texts))
+        for event, side in zip(events, sides, strict=True) if sides is not None else ():
+            event.side = _side_texts(side)
+        for event, key in zip(events, keys, strict=True) if keys is not None else ():
+            event.key = key if key is None or type(key) is str else symbol_text(key)
+        for event, time in zip(events, times, strict=True) if times is not None else ():
+            event.time = time if type(time) is float else self._seconds(time)
         return np.array(self.learn(events).surprise_bits)
 
-    def _event(
-        self, symbol: str, side: Side | None, key: Scalar | None, time: Time | None
-    ) -> Event:
-        event = Event(symbol, key=None if key is None else symbol_text(key))
-        if side:
-            event.side = {name: symbol_text(v) for name, v in side.items() if v is not None}
+    def _seconds(self, time: Time | None) -> float | None:
         if isinstance(time, datetime):
-            event.time = time.replace(tzinfo=time.tzinfo or self.settings.zone).timestamp()
-        elif time is not None:
-            event.time = float(time)
-        return event
+            return time.replace(tzinfo=time.tzinfo or self.settings.zone).timestamp()
+        return None if time is None else float(time)
 
     def learn(
         self, events: Sequence[Event], *, until_switch: bool = False, into: Outcome | None = None
@@ -379,10 +376,17 @@ class Learner:
         return learner
 
 
+def _side_texts(side: Side | None) -> dict[str, str] | None:
+    return {name: symbol_text(v) for name, v in side.items() if v is not None} if side else None
+
+
 def _are_one_run(events: Sequence[Event]) -> bool:
     """Whether they are bare symbols that came together, as most batches are."""
-    bare = None, None, None, events[0].arrival
-    return all(map(bare.__eq__, map(attrgetter("key", "side", "time", "arrival"), events)))
+    arrival = events[0].arrival
+    for event in events:
+        if event.arrival != arrival or not (event.key is event.side is event.time is None):
+            return False
+    return True
 
 
 def _checked(steps: int) -> int:

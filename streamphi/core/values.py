@@ -17,6 +17,8 @@ def symbol_text(value: Scalar) -> str:
     >>> [symbol_text(v) for v in (6, 6.0, "6", "007", True)]
     ['6', '6', '6', '007', 'true']
     """
+    if type(value) is str:
+        return value
     if type(value).__module__ == "numpy":  # Importing numpy would slow every command's start.
         value = cast(Any, value).item()
     if isinstance(value, bool):

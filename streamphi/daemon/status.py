@@ -1,9 +1,10 @@
 """What the daemon knows of itself as it runs. The page and the metrics read it."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 from streamphi.mqtt import ConnectionStatus
@@ -36,12 +37,19 @@ class Histogram:
         self.counts = [0] * (len(edges) + 1)
         self.sum = 0.0
 
-    def observe(self, values: Iterable[float]) -> None:
-        edges, counts, total = self.edges, self.counts, self.sum
-        for value in values:
-            counts[bisect_left(edges, value)] += 1
-            total += value
-        self.sum = total
+    def observe(self, values: Sequence[float]) -> None:
+        edges, counts = self.edges, self.counts
+        if len(values) <= len(edges):
+            for value in values:
+                counts[bisect_left(edges, value)] += 1
+                self.sum += value
+            return
+        # For a batch it is quicker to find the edges among the values.
+        ordered = sorted(values)
+        ends = [0, *(bisect_right(ordered, edge) for edge in edges), len(ordered)]
+        for bucket, (start, end) in enumerate(pairwise(ends)):
+            counts[bucket] += end - start
+        self.sum += sum(values)
 
 
 @dataclass

@@ -6,6 +6,7 @@ PUBLISH, PUBACK and PING are framed here, and paho keeps every other packet.
 
 import struct
 from contextlib import suppress
+from functools import lru_cache
 
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
@@ -106,12 +107,18 @@ def publish(
 ) -> bytes:
     """At QoS 1 if it has a packet id, and otherwise at QoS 0."""
     middle = (packet_id.to_bytes(2) if packet_id else b"") + (properties or b"\0" if v5 else b"")
-    head = [PUBLISH | retain | (QOS_1 if packet_id else 0)]
+    first = PUBLISH | retain | (QOS_1 if packet_id else 0)
     length = 2 + len(topic) + len(middle) + len(payload)
+    return b"".join((_head(first, length, len(topic)), topic, middle, payload))
+
+
+@lru_cache(maxsize=4096)  # Predictions differ little in length.
+def _head(first: int, length: int, topic_length: int) -> bytes:
+    head = [first]
     while length > 127:
         head.append(length & 127 | 128)
         length >>= 7
-    return b"".join((bytes((*head, length, *divmod(len(topic), 256))), topic, middle, payload))
+    return bytes((*head, length, *divmod(topic_length, 256)))
 
 
 def acknowledgements(packet_ids: list[int], kind: int = PUBACK) -> bytes:

@@ -55,15 +55,17 @@ class RecentIds(Struct):
     trimmed_at: float = 0.0
 
     def sift(
-        self, events: Sequence[Event], listened: float, seconds: float, most: int
+        self, events: list[Event], listened: float, seconds: float, most: int
     ) -> tuple[list[Event], int]:
         """The events to learn, and how many were dropped. Remembers `most` ids for `seconds`."""
         if listened > self.listened:  # Another daemon's count may be lower.
             self.now += listened - self.listened
         self.listened = listened
+        if not (most and [event for event in events if event.id is not None]):
+            return events, 0
         new, dropped, since = [], 0, self.now - seconds
         for event in events:
-            if event.id is None or not most:
+            if event.id is None:
                 new.append(event)
                 continue
             found = self._sift(event, since, most)

@@ -3,6 +3,7 @@
 import math
 import re
 from datetime import tzinfo
+from itertools import repeat
 from typing import Any
 from unicodedata import normalize
 
@@ -95,16 +96,24 @@ class EventFormat(msgspec.Struct, frozen=True):
         items = document if type(document) is list else [document]
         if not items:
             skips.append("empty")
-        events, longest = [], self.max_length
+        elif texts := self._bare(items):
+            nothing = repeat(None)  # Four fields lie between the symbol and the arrival.
+            return list(map(Event, texts, nothing, nothing, nothing, nothing, repeat(arrival)))
+        events = []
         for item in items:
-            if type(item) is str and 0 < len(item) <= longest and item.isascii():
-                events.append(Event(item, arrival=arrival))
-                continue
             try:
                 events.append(self.event(item, arrival))
             except Skip as skip:
                 skip.note(skips)
         return events
+
+    def _bare(self, items: list[Any]) -> list[str] | None:
+        """The symbols of a batch that needs no closer look, as most don't."""
+        if not {*map(type, items)} <= {str, int}:
+            return None
+        distinct = [*map(str, {*items})]
+        plain = all(0 < len(text) <= self.max_length and text.isascii() for text in distinct)
+        return [*map(str, items)] if plain else None
 
     def event(self, item: Any, arrival: float | None) -> Event:
         if type(item) is not dict:

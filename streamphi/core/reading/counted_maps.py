@@ -31,7 +31,9 @@ def counted_map(phi: Map, columns: Columns) -> CountedMap:
         state = merged.get(states[node], states[node])
         # A run of a length that was never seen backs off to all runs of its symbol.
         for each in {state, state[:1]} if isinstance(phi, maps.Run) else (state,):
-            pooled = counts.setdefault(each, {})
+            if (pooled := counts.get(each)) is None:
+                counts[each] = row.copy()
+                continue
             for symbol, count in row.items():
                 pooled[symbol] = pooled.get(symbol, 0.0) + count
     counted = CountedMap(phi, counts)

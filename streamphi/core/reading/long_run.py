@@ -17,6 +17,7 @@ PASSING = 100 * RESTART  # A smaller share is only what restarts leave on the wa
 TRACE = 1e-9  # A weight that keeps an unvisited state from dividing by zero.
 SETTLED = 1e-6  # A round that moves less than this changes no figure that is shown.
 MOST_ROUNDS = 5000  # Bounds the time for a chain that mixes slowly.
+CHECK_EVERY = 16  # Rounds. The check costs as much as one.
 MOVING = 0.9  # Standing still for the rest of the time removes any period.
 
 
@@ -52,10 +53,11 @@ def _iterated(chain: Chain, start: int) -> Array:
     uses = {state: sum(chain.counted.counts[state].values()) / sharing[state] for state in own}
     share: Array = np.array([uses.get(origin, TRACE) for origin in chain.origins]) * reachable
     share /= share.sum()
-    for _ in range(MOST_ROUNDS):
-        change = np.bincount(chain.target, share[chain.source] * chain.probability, size) - share
-        share += MOVING * change
-        if np.abs(change).sum() < SETTLED:
+    sources, targets = (np.append(ends, range(size)) for ends in (chain.source, chain.target))
+    chances = np.append(MOVING * chain.probability, np.full(size, 1 - MOVING))
+    for done in range(MOST_ROUNDS):
+        before, share = share, np.bincount(targets, share.take(sources) * chances)
+        if done % CHECK_EVERY == 0 and np.abs(share - before).sum() < SETTLED:
             break
     share[share < SETTLED / size] = 0
     return share / float(share.sum())

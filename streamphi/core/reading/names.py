@@ -24,6 +24,7 @@ class StateNames:
 
     def __init__(self, phi: Map, decode: Decoder) -> None:
         self.phi, self._decode = phi, decode
+        self._listed: dict[tuple[int, int], str] = {}
         self._merged: dict[State, list[State]] = defaultdict(list)
         for leaf, source in getattr(phi, "merged", {}).items():
             self._merged[source].append(leaf)
@@ -76,7 +77,11 @@ class StateNames:
         return [None if code == START else self._decode(column, code) for column, code in pairs]
 
     def _words(self, context: State) -> str:
-        return " ".join(self._word(*pair, listed=True) for pair in self._oldest_first(context))
+        pairs, listed = self._oldest_first(context), self._listed
+        for pair in pairs:
+            if pair not in listed:
+                listed[pair] = self._word(*pair, listed=True)
+        return " ".join(map(listed.__getitem__, pairs))
 
     def _word(self, column: int, code: int, listed: bool = False) -> str:
         """`listed` is for a text among others, where a space parts one from the next."""

@@ -1,6 +1,7 @@
 """Reads the engine in the stream's own words: the active map, its states and the prediction."""
 
 from functools import partial
+from struct import Struct
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from streamphi.core.values import Prediction
 
 _MOST_NAMES = 10_000  # Cached for predictions: about a megabyte.
 _SHORT_TOP = 64  # The kernel ranks by insertion, so a longer list is quicker sorted.
+_pairs = Struct("dd").iter_unpack
 
 
 def _decode(alphabet: Alphabet, columns: Columns, column: int, code: int) -> Item:
@@ -39,6 +41,7 @@ class Reader:
         self._settings = settings = selector.engine.settings
         self._short = 0 < settings.top <= _SHORT_TOP
         self._ranking = np.zeros(2 * settings.top if self._short else 2)
+        self._ranking_bytes = self._ranking.view("u1").data
         self._predict = direct(predict_next, self._engine.state, 0, self._ranking)
         self._decode = partial(_decode, self.alphabet, self.columns)  # No cycle through self.
         self.names: StateNames | None = None
@@ -75,10 +78,10 @@ class Reader:
     def predict(self, slot: int, seq: int, symbol: str | None, bits: float | None) -> Prediction:
         novel, other, state = self._predict(self._engine.state, slot, self._ranking)
         if self._short:
-            likeliest, names, pairs = {}, self.alphabet.names, iter(self._ranking.tolist())
-            for code in pairs:
+            likeliest, names = {}, self.alphabet.names
+            for code, probability in _pairs(self._ranking_bytes):
                 if code:
-                    likeliest[names[int(code)]] = next(pairs)
+                    likeliest[names[int(code)]] = probability
         else:
             likeliest = self.ranked(self.distribution(slot))
             is_cut = len(likeliest) < len(self.alphabet.codes)
@@ -115,10 +118,11 @@ class Reader:
             memory = self.columns.machines[active.name].memory
         else:
             memory = reports.tree_memory(phi) if isinstance(phi, maps.Tree) else phi.cap
-        used = reports.used_columns(phi)
+        used, names = reports.used_columns(phi), StateNames(phi, self._decode)
+        self.names = self.names or names  # A report follows a switch, and a prediction the report.
         return reports.map_report(
             counted_map(phi, self.columns),
-            StateNames(phi, self._decode),
+            names,
             phi.locate(self.history(slot)),
             [active, *(rival for rival in rivals if rival.name != active.name)],
             seq=seq,

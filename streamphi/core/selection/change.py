@@ -9,6 +9,7 @@ map that is still right, except with a chance that halves with every bit of the 
 import numpy as np
 
 from streamphi.core.engine.arrays import WINDOW, Engine
+from streamphi.core.engine.compiling import Array
 from streamphi.core.engine.counting import UNSEEN
 from streamphi.core.selection.windowed import window_trees
 
@@ -19,26 +20,31 @@ GAP_BITS = 0.01  # Per event, over the stream's usual gap. Less is not worth for
 MARGIN_BITS, MARGIN_PER_EVENT = 30.0, 0.02
 
 
+def _latest(ring: Array, end: int, count: int) -> Array:
+    """The last items before `end`, newest first."""
+    cut = end % len(ring)
+    return np.concatenate((ring[:cut][::-1], ring[cut:][::-1]))[:count]
+
+
 def changed_since(engine: Engine, counted: int) -> tuple[int, int]:
     """How many of the `counted` events belong to a new source (or 0), and when to look again."""
     s, end = engine.state, int(engine.head["learnt"])
     span = min(counted - CHECK_EVERY, WINDOW, len(s.window.rows))
     if span < LASTING:
         return 0, CHECK_EVERY
-    at = np.arange(end - 1, end - 1 - span, -1) & (len(s.window.rows) - 1)  # Newest first.
-    paid = s.window.moments["active_bits"][at].astype(np.float64)
-    gaps = paid - s.window.moments["blend_bits"][at]
+    paid = _latest(s.window.moments["active_bits"], end, span).astype(np.float64)
+    gaps = paid - _latest(s.window.moments["blend_bits"], end, span)
     scores = s.scores[0]
     earlier = scores["active"] - scores["blend"] - gaps.sum()
     usual = max(earlier / (int(engine.head["events"]) - span), 0.0)
-    excess = np.cumsum(gaps - usual - GAP_BITS)
+    excess = (gaps - (usual + GAP_BITS)).cumsum()
     count = int(excess.argmax()) + 1
-    quarters = np.diff(excess[[count // 4, count // 2, 3 * count // 4, count - 1]], prepend=0)
-    if count < LASTING or quarters.min() <= 0:
+    first, half, most, whole = excess[[count // 4, count // 2, 3 * count // 4, count - 1]].tolist()
+    if count < LASTING or not 0 < first < half < most < whole:
         return 0, CHECK_EVERY
 
     lenses = s.lenses[sorted({0, int(engine.head["lens"])})]
-    symbols = s.window.rows[at[count - 1 :: -1], 0]
+    symbols = _latest(s.window.rows[:, 0], end, count)[::-1]
     fresh = min(cost for cost, _ in window_trees(lenses, s.window, end, symbols, "sparse_bic"))
     paid = paid[:count][symbols[::-1] != UNSEEN]  # The tree codes no others.
     if paid.sum() - fresh > MARGIN_BITS + MARGIN_PER_EVENT * count:

@@ -60,12 +60,10 @@ class Tree(Struct, tag="tree", dict=True):
 
 def closed_over(contexts: Iterable[State], width: int) -> frozenset[State]:
     """The contexts, and each without its newest event, of `width` tokens, or its oldest token."""
-    closed, waiting = set(), list(contexts)
-    while waiting:
-        context = waiting.pop()
-        if context not in closed:
-            closed.add(context)
-            waiting += (context[width:], context[:-1])
+    closed, new = set[State](), set(contexts)
+    while new:
+        closed |= new
+        new = ({context[width:] for context in new} | {context[:-1] for context in new}) - closed
     return frozenset(closed)
 
 

@@ -163,27 +163,29 @@ def _try_merge(m: Machine, penalties: Array, first: int, second: int, toll: floa
 
 
 @kernel
-def _merge(m: Machine, penalties: Array, live: Array, gains: Array) -> None:
-    """Offer each state, from the most used down, to the more used states that it is most like."""
+def _merge(m: Machine, penalties: Array, least: Array, live: Array, gains: Array) -> None:
+    """Offer each state, from the most used down, to the more used states that it is most like.
+
+    `least[u]` is the least penalty of a state with u or more symbols. Pooling never saves data
+    bits, so most pairs are ruled out by what their penalties could save.
+    """
     for _ in range(PASSES):
         count, merged = 0, False
         for state in range(len(m.owner)):
             if m.owner[state] != state:
                 continue
-            listed = _list_symbols(m, state)
+            listed, toll = _list_symbols(m, state), 2 * np.log2(count + 1)
             for k in range(count):
-                alone = m.owner[live[k]] == live[k]
-                gains[k] = _gain(m, penalties, live[k], state, listed) if alone else 0.0
+                kinds, gains[k] = m.kinds[live[k]], 0.0
+                most = penalties[kinds] + penalties[listed] - least[max(kinds, listed)]
+                if most > toll and m.owner[live[k]] == live[k]:
+                    gains[k] = _gain(m, penalties, live[k], state, listed)
             for _ in range(TRIES):
-                best = 0
+                best, most = 0, toll
                 for k in range(count):
-                    best = k if gains[k] > gains[best] else best
-                toll = 2 * np.log2(count + 1)
-                if (
-                    not count
-                    or gains[best] <= toll
-                    or _try_merge(m, penalties, live[best], state, toll)
-                ):
+                    if gains[k] > most:
+                        best, most = k, gains[k]
+                if most == toll or _try_merge(m, penalties, live[best], state, toll):
                     break
                 gains[best] = 0
             if m.owner[state] == state:
@@ -241,7 +243,8 @@ def merge(trie: Trie, inner: Array, penalties: Array, symbols: int) -> Merged | 
     kinds, listed = np.zeros(count, np.int64), np.zeros(symbols + 1, np.int64)
     m = Machine(np.zeros(shape), np.full(shape, -1, np.int32), kinds, states.copy(), pairs, listed)
     _tabulate(trie, inner, leaves, state_of, m, tokens)
-    _merge(m, penalties, np.empty(count, np.int64), np.zeros(count))
+    least = np.minimum.accumulate(penalties[::-1])[::-1].copy()
+    _merge(m, penalties, least, np.empty(count, np.int64), np.zeros(count))
     if (m.owner == states).all():
         return None
     sums = np.zeros(1, SUM)

@@ -147,9 +147,9 @@ class Selector:
         if by_sequence:
             work += len(s.window.rows)
         counted = int(self.engine.head["learnt"]) - self.progress.counted_from
-        # Costs shift once the events have grown by a quarter. Where a selection costs more than
-        # twice the learning so far, as with thousands of symbols, wait for a half.
-        costly = work > 2 * max(counted, STEADY_INTERVAL)
+        # Costs shift once the events have grown by a quarter. Past the first few thousand, a half
+        # will do: a stream with many contexts would spend a fifth of its time on selections.
+        costly = min(work, counted) > STEADY_INTERVAL
         interval = min(counted // (2 if costly else 4), max(STEADY_INTERVAL, work))
         if not isinstance(half_life, str):
             # Four selections a half-life follow the ageing counts, unless they would take most of

@@ -21,7 +21,7 @@ from streamphi.core.timeline.telling import in_order
 from streamphi.core.timeline.timeline import Latest, Timeline
 from streamphi.core.values import Event, Outcome
 
-_LONGEST_RUN = 16_384  # Its arrays take a few megabytes, however many symbols there are.
+_LONGEST_RUN = 4096  # Its arrays stay in the processor's cache, however many symbols there are.
 
 
 def learn_batch(timeline: Timeline, events: Sequence[Event], outcome: Outcome) -> int:

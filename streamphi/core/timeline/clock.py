@@ -91,6 +91,8 @@ class EventClock(Struct):
             self.has_arrivals = True
             if timing := self._against_arrival(time, arrival, repeated):
                 return timing
+        elif self.now == self.believed and self.now and 0 <= time - self.now <= SLACK_SECONDS:
+            return self._follow(time, None)  # The commonest case, without the checks below.
         goes_on = apart is not None and apart == event.key
         if goes_on or (event.key is not None and event.key not in open_keys):
             self.apart = event.key
@@ -168,8 +170,9 @@ class EventClock(Struct):
 
     def believe(self, time: float, arrival: float | None) -> None:
         if self.believed is not None and time > self.believed and not self.interrupted:
-            self.gaps += 1
-            self.mean_gap += (time - self.believed - self.mean_gap) / min(self.gaps, MEAN_OF)
+            self.gaps = gaps = self.gaps + 1
+            step = time - self.believed - self.mean_gap
+            self.mean_gap += step / (gaps if gaps < MEAN_OF else MEAN_OF)
         self.believed, self.doubted, self.times = time, None, None
         if arrival is not None:
             self.offset = time - arrival
