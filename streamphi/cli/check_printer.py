@@ -106,9 +106,9 @@ class CheckPrinter:
         batches, decoded.batches, settings = decoded.batches, [], self._settings
         for stream, events in batches:
             ids, model = self._ids[stream], settings.for_stream(stream)
-            events, skips = admit(events, arrival or ids.listened, ids, model, settings.limits)
+            new, skips = admit(events, arrival or ids.listened, ids, model, settings.limits)
             decoded.skips += skips
-            decoded.batches += [(stream, events)] if events else []
+            decoded.batches += [(stream, [*new])] if new else []
 
     def _outcome(self, decoded: Decoded) -> Iterator[tuple[str, str]]:
         for stream, events in decoded.batches:

@@ -1,6 +1,6 @@
 """The learner of one stream: the library's public face. It does no I/O and reads no clock."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from typing import Any, Self
 
@@ -16,17 +16,19 @@ from streamphi.core.options import MAX_STEPS, ModelSettings
 from streamphi.core.ranked import OpenKey
 from streamphi.core.reading.calibration import calibration
 from streamphi.core.symbol_model import SymbolModel
-from streamphi.core.timeline.batches import learn_batch, learn_run, note_bits
+from streamphi.core.timeline.batches import learn_batch, learn_run, note_bits, run_of
 from streamphi.core.timeline.clock import EventClock
 from streamphi.core.timeline.explaining import explain
 from streamphi.core.timeline.flow import Flow, flow
-from streamphi.core.timeline.predicting import predict
+from streamphi.core.timeline.predicting import note_prediction, predict
 from streamphi.core.timeline.ranking import rank
 from streamphi.core.timeline.timeline import Timeline
 from streamphi.core.values import (
     Alert,
+    BareEvents,
     CalibrationBin,
     Event,
+    Events,
     Outcome,
     Prediction,
     Scalar,
@@ -79,11 +81,6 @@ class Learner:
         forecasts = self.settings.horizon // _STEPS_PER_QUESTION
         self._questions_per_event = len(self.settings.targets) + forecasts
 
-    @property
-    def _takes_runs(self) -> bool:
-        """Whether events that are only symbols need next to nothing but the kernel."""
-        return self._timeline.observers.take_batches and self._model.plain
-
     # Learning
 
     def learn_one(
@@ -125,11 +122,10 @@ class Learner:
         """
         given: list[Any] = symbols.tolist() if isinstance(symbols, np.ndarray) else list(symbols)
         texts = given if set(map(type, given)) <= {str} else list(map(symbol_text, given))
-        if sides is keys is times is None and texts and self._takes_runs:
+        in_runs = self._timeline.observers.take_batches and self._model.plain
+        if sides is keys is times is None and texts and in_runs:
             outcome = Outcome([], [], [])
-            runs = learn_run(
-                self._timeline, texts, lambda at: Event(texts[at]), outcome, judge=False
-            )
+            runs = learn_run(self._timeline, BareEvents(texts), texts, outcome, judge=False)
             return np.concatenate([rows[:, SURPRISE].copy() for rows in runs])
         events = list(map(Event, texts))
         for event, side in zip(events, sides, strict=True) if sides is not None else ():
@@ -146,7 +142,7 @@ class Learner:
         return None if time is None else float(time)
 
     def learn(
-        self, events: Sequence[Event], *, until_switch: bool = False, into: Outcome | None = None
+        self, events: Events, *, until_switch: bool = False, into: Outcome | None = None
     ) -> Outcome:
         """Learn events in order, or only up to the first that makes the active map switch.
 
@@ -157,22 +153,22 @@ class Learner:
             for reason in filter(None, map(self.settings.refusal, events)):
                 raise ValueError(_REFUSALS[reason])
         timeline, model, done = self._timeline, self._model, 0
-        if len(events) == 1:
-            timeline.learn(events[0], outcome)
-            return outcome
-        if len(events) >= _BATCH_FROM and self._takes_runs and _are_one_run(events):
-            symbols = [event.symbol for event in events]
-            for rows in learn_run(timeline, symbols, events.__getitem__, outcome, judge=True):
+        batches = len(events) >= _BATCH_FROM and timeline.observers.take_batches
+        if batches and outcome.predictions is not None:
+            batches = not (self.settings.targets or self.settings.horizon)
+        elif batches and model.plain and (symbols := run_of(events)):
+            for rows in learn_run(timeline, events, symbols, outcome, judge=True):
                 note_bits(rows, outcome)
                 if until_switch and outcome.switches:
                     break
             return outcome
         while done < len(events) and not (until_switch and outcome.switches):
-            many = len(events) - done >= _BATCH_FROM and timeline.observers.take_batches
+            many = batches and len(events) - done >= _BATCH_FROM
             if many and (room := min(model.batch_room(), _LONGEST_BATCH)) >= _BATCH_FROM:
                 done += learn_batch(timeline, events[done : done + room], outcome)
             else:
                 timeline.learn(events[done], outcome)
+                note_prediction(timeline, outcome)
                 done += 1
         return outcome
 
@@ -378,15 +374,6 @@ class Learner:
 
 def _side_texts(side: Side | None) -> dict[str, str] | None:
     return {name: symbol_text(v) for name, v in side.items() if v is not None} if side else None
-
-
-def _are_one_run(events: Sequence[Event]) -> bool:
-    """Whether they are bare symbols that came together, as most batches are."""
-    arrival = events[0].arrival
-    for event in events:
-        if event.arrival != arrival or not (event.key is event.side is event.time is None):
-            return False
-    return True
 
 
 def _checked(steps: int) -> int:

@@ -1,7 +1,8 @@
 """What goes into a learner and what comes out. Each value encodes to JSON as it stands."""
 
 import re
-from typing import Any, Literal, cast
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, cast, overload
 
 from msgspec import Struct, field
 
@@ -50,6 +51,36 @@ class Event(Struct, omit_defaults=True, gc=False):
     arrival: float | None = None
     action: str | None = None
     reward: float | None = None
+
+
+class BareEvents(Struct, gc=False):
+    """Symbols that came in one message. It reads as a list of events, at a fraction of the cost.
+
+    >>> events = BareEvents(["a", "b", "c"], arrival=5.0)
+    >>> len(events), events[-1] == Event("c", arrival=5.0), events[1:]
+    (3, True, BareEvents(symbols=['b', 'c'], arrival=5.0))
+    """
+
+    symbols: list[str]
+    arrival: float | None = None
+
+    def __len__(self) -> int:
+        return len(self.symbols)
+
+    def __iter__(self) -> Iterator[Event]:
+        return (Event(symbol, arrival=self.arrival) for symbol in self.symbols)
+
+    @overload
+    def __getitem__(self, at: int) -> Event: ...
+    @overload
+    def __getitem__(self, at: slice) -> "BareEvents": ...
+    def __getitem__(self, at: int | slice) -> "Event | BareEvents":
+        if isinstance(at, slice):
+            return BareEvents(self.symbols[at], self.arrival)
+        return Event(self.symbols[at], arrival=self.arrival)
+
+
+Events = Sequence[Event] | BareEvents
 
 
 class Prediction(Struct, omit_defaults=True, kw_only=True):
@@ -121,7 +152,10 @@ class Switch(Struct):
 
 
 class Outcome(Struct):
-    """What learning some events gave. The first three lists have one item per event."""
+    """What learning some events gave. The first three lists have one item per event.
+
+    So has `predictions`, if it was made a list beforehand: each is for its event's key.
+    """
 
     surprise_bits: list[float]
     active_bits: list[float]
@@ -129,6 +163,7 @@ class Outcome(Struct):
     switches: list[Switch] = field(default_factory=list)
     alerts: list[Alert] = field(default_factory=list)
     selection_seconds: list[float] = field(default_factory=list)
+    predictions: list[Prediction] | None = None
 
 
 class CalibrationBin(Struct):

@@ -30,9 +30,11 @@ class Publisher:
 
     def publish(self, name: str, record: Record, effects: Effects) -> None:
         status, deliver = self._status, self._connection.deliver
+        topic, predictions = self._predictions + name, 0
         for output in effects.outputs:
             if isinstance(output, Prediction):
-                self._send(self._predictions + name, _encode(output))
+                self._send(topic, _encode(output))
+                predictions += 1
             elif isinstance(output, Alert):
                 deliver(self._topics.alerts(name), _encode(output), retain=False)
             else:
@@ -40,8 +42,9 @@ class Publisher:
         if isinstance(record, Learn):
             self.fed.add(name)
             status.surprise_bits.observe(effects.surprise_bits)
-            if effects.outputs and record.heard and record.heard.time:
-                status.latency_seconds.observe((max(0.0, time.time() - record.heard.time),))
+            if record.heard and record.heard.time:
+                latency = max(0.0, time.time() - record.heard.time)
+                status.latency_seconds.observe((latency,) * predictions)
         elif isinstance(record, Begin):
             deliver(self._topics.maps(name), b"", retain=True)
         if effects.selection_seconds:

@@ -5,11 +5,12 @@ The last two are the committer's, so predictions never wait for the disk.
 
 import asyncio
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Protocol
 
-from streamphi.core.values import Event
+from streamphi.core.values import BareEvents, Event
 from streamphi.daemon.awake import TURN_SECONDS
 from streamphi.daemon.committer import Committer
 from streamphi.daemon.config import Config
@@ -22,6 +23,8 @@ from streamphi.stream.records import Heard, Learn
 
 _EVENT_BYTES = 100  # What a decoded event costs while it waits for a busy stream.
 _EVENTS_PER_RECORD = 2000  # A stop waits for the record in hand, so a huge batch goes in pieces.
+# No turn ends among the gathered. A prediction takes 0.1 ms, and a stream that wakes or selects 3.
+_GATHERED_EVENTS, _GATHERED_STREAMS = 64, 8
 
 
 class Handler(Protocol):
@@ -47,6 +50,8 @@ class Pump:
         self._registry, self._committer, self._handlers = registry, committer, handlers
         self._prefixes = tuple(prefix for handler in handlers for prefix in handler.prefixes)
         self._most_bytes = config.limits.incoming_bytes // 4
+        self._gathered: defaultdict[str, list[Event]] = defaultdict(list)
+        self._heard, self._count = Heard(), 0  # Of the gathered events.
         self._rebirths = Rebirths(partial(connection.send, retain=False))
 
     async def run(self) -> None:
@@ -65,22 +70,26 @@ class Pump:
             try:
                 self._handle(message)
             except Exception:
-                # Stopping would cure nothing: the broker would send the same message again.
-                self._status.skips["internal_error"] += 1
-                self._status.faults += 1
-                log.exception(
-                    "Lost a message on %.100r through a fault in streamphi", message.topic
-                )
+                self._lose(1, message.topic)
             if clock() > deadline:
                 break
+        self._learn_gathered()  # Before a commit can acknowledge their messages.
         self._connection.flush()
         self._committer.soon()
         return message is None
 
+    def _lose(self, messages: int, where: str) -> None:
+        """Stopping would cure nothing: the broker would send the same messages again."""
+        self._status.skips["internal_error"] += messages
+        self._status.faults += 1
+        log.exception("Lost %d message(s) on %.100r through a fault in streamphi", messages, where)
+
     def _handle(self, message: Message) -> None:
         topic = message.topic
-        if topic.startswith(self._prefixes) and any(h.handle(message) for h in self._handlers):
-            return
+        if topic.startswith(self._prefixes):
+            self._learn_gathered()
+            if any(handler.handle(message) for handler in self._handlers):
+                return
         decoded = self._config.decoder.decode(
             topic, message.payload, message.retained, message.arrival
         )
@@ -91,13 +100,36 @@ class Pump:
         if decoded.rebirth:
             self._rebirths.ask(decoded.rebirth, time.time(), time.monotonic())
         for name, events in decoded.batches:
-            self._learn(name, events, message.heard)
+            if len(events) == 1:
+                self._gather(name, events[0], message.heard)
+            else:
+                self._learn_gathered()
+                self._learn(name, events, message.heard, each=False)
 
-    def _learn(self, name: str, events: list[Event], heard: Heard) -> None:
+    def _gather(self, name: str, event: Event, heard: Heard) -> None:
+        """A stream's lone events that were read together make one record, which is far quicker."""
+        full = len(self._gathered) == _GATHERED_STREAMS and name not in self._gathered
+        if full or heard is not self._heard or self._count == _GATHERED_EVENTS:
+            self._learn_gathered()
+            self._heard = heard
+        self._gathered[name].append(event)
+        self._count += 1
+
+    def _learn_gathered(self) -> None:
+        gathered, self._gathered, self._count = self._gathered, defaultdict(list), 0
+        for name, events in gathered.items():
+            try:
+                self._learn(name, events, self._heard, each=len(events) > 1)
+            except Exception:
+                self._lose(len(events), name)
+
+    def _learn(
+        self, name: str, events: list[Event] | BareEvents, heard: Heard, *, each: bool
+    ) -> None:
         """One message's events get one prediction, for the last one's key."""
         registry = self._registry
         if (awake := registry.find(name) or registry.begin(name)) is None:
-            log_skips(self._status, ["too_many_streams"], name)
+            log_skips(self._status, ["too_many_streams"] * (len(events) if each else 1), name)
             return
         # However large, one message leaves room for other streams' messages.
         size = min(len(events) * _EVENT_BYTES, self._most_bytes)
@@ -105,4 +137,4 @@ class Pump:
         for start in range(0, last, _EVENTS_PER_RECORD):
             piece = events[start : start + _EVENTS_PER_RECORD]
             registry.apply(awake, Learn(piece, heard), predict=False)
-        registry.apply(awake, Learn(events[last:] if last else events, heard), size=size)
+        registry.apply(awake, Learn(events[last:], heard), size=size, each=each)

@@ -142,24 +142,32 @@ class Registry:
 
     # Changing a stream
 
-    def apply(self, awake: Awake, record: Record, *, size: int = 0, predict: bool = True) -> None:
-        """`size` is what the record's events cost, should they have to wait."""
+    def apply(
+        self,
+        awake: Awake,
+        record: Record,
+        *,
+        size: int = 0,
+        predict: bool = True,
+        each: bool = False,
+    ) -> None:
+        """`size` is what the record's events cost, should they have to wait. See `Stream.apply`."""
         self.journal.append(awake.tail, record)
         awake.uses += 1
         if (stream := awake.free) and not stream.is_slow(record):
-            self._applied(awake, record, stream.apply(record, predict=predict))
+            self._applied(awake, record, stream.apply(record, predict=predict, each=each))
         else:
             self._connection.hold(size := _QUEUED_BYTES + size)
             awake.unapplied += 1
-            awake.enqueue(partial(self._apply_queued, awake, record, size, predict))
+            awake.enqueue(partial(self._apply_queued, awake, record, size, predict, each))
 
-    async def _apply_queued(self, awake: Awake, record: Record, size: int, predict: bool) -> None:
+    async def _apply_queued(
+        self, awake: Awake, record: Record, size: int, predict: bool, each: bool
+    ) -> None:
         try:
             if (stream := awake.stream) and self.awake.get(awake.name) is awake:
-                if stream.is_slow(record):
-                    effects = await asyncio.to_thread(stream.apply, record, predict=predict)
-                else:
-                    effects = stream.apply(record, predict=predict)
+                work = partial(stream.apply, record, predict=predict, each=each)
+                effects = await asyncio.to_thread(work) if stream.is_slow(record) else work()
                 awake.unapplied -= 1
                 self._applied(awake, record, effects)
                 # Under load its queue may never empty, and `take_stock` passes over a busy stream.

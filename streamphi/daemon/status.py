@@ -1,16 +1,18 @@
 """What the daemon knows of itself as it runs. The page and the metrics read it."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import NamedTuple
+
+import numpy as np
 
 from streamphi.mqtt import ConnectionStatus
 from streamphi.wire.skips import Cause
 
 _SECONDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
+_MANY = 50  # Values, from which numpy is quicker.
 _BITS = (0.1, 0.5, 1, 2, 4, 8, 12, 16, 24)
 
 SKIPS = {
@@ -39,17 +41,15 @@ class Histogram:
 
     def observe(self, values: Sequence[float]) -> None:
         edges, counts = self.edges, self.counts
-        if len(values) <= len(edges):
+        if len(values) < _MANY:
             for value in values:
                 counts[bisect_left(edges, value)] += 1
                 self.sum += value
             return
-        # For a batch it is quicker to find the edges among the values.
-        ordered = sorted(values)
-        ends = [0, *(bisect_right(ordered, edge) for edge in edges), len(ordered)]
-        for bucket, (start, end) in enumerate(pairwise(ends)):
-            counts[bucket] += end - start
-        self.sum += sum(values)
+        array = np.array(values)
+        for bucket, count in enumerate(np.bincount(np.searchsorted(edges, array)).tolist()):
+            counts[bucket] += count
+        self.sum += float(array.sum())
 
 
 @dataclass

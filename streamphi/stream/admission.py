@@ -1,14 +1,14 @@
 """Which of a stream's events are learnt. `check` asks too, so nothing here needs a learner."""
 
 from streamphi.core.options import ModelSettings
-from streamphi.core.values import Event
+from streamphi.core.values import Events
 from streamphi.settings import Limits
 from streamphi.stream.ids import RecentIds
 
 
 def admit(
-    events: list[Event], listened: float, ids: RecentIds, model: ModelSettings, limits: Limits
-) -> tuple[list[Event], list[str]]:
+    events: Events, listened: float, ids: RecentIds, model: ModelSettings, limits: Limits
+) -> tuple[Events, list[str]]:
     """The events that are allowed and are no duplicates, and a reason for each of the others."""
     skips: list[str] = []
     if model.mode == "control":

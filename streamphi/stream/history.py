@@ -2,11 +2,10 @@
 
 import struct
 from array import array
-from collections.abc import Sequence
 
 from msgspec import Struct, field
 
-from streamphi.core.values import Event, Outcome, Switch
+from streamphi.core.values import Event, Events, Outcome, Switch
 
 RECENT_EVENTS = 48
 RECENT_SWITCHES = 64
@@ -67,7 +66,7 @@ class StreamHistory(Struct):
     open: list[float] = field(default_factory=lambda: [0.0, 0.0, 0.0])
     marks: list[tuple[float, int]] = []  # The rate's window: (time, events by then).
 
-    def record(self, events: Sequence[Event], outcome: Outcome, now: float | None = None) -> None:
+    def record(self, events: Events, outcome: Outcome, now: float | None = None) -> None:
         """Note what learning `events` gave. `now` is in Unix seconds; a replay has none."""
         if len(events) == 1:
             self._record_one(events[0], outcome)
@@ -90,7 +89,7 @@ class StreamHistory(Struct):
         if self.events % self.width == 0:
             self._finish_point()
 
-    def _record_many(self, events: Sequence[Event], outcome: Outcome) -> None:
+    def _record_many(self, events: Events, outcome: Outcome) -> None:
         surprise, count, start = outcome.surprise_bits, len(events), 0
         latest = zip(events[-RECENT_EVENTS:], surprise[-RECENT_EVENTS:], strict=True)
         self.recent += [Seen(e.symbol, bits, e.key, e.action, e.reward) for e, bits in latest]

@@ -11,13 +11,12 @@ the held events are learnt after all.
 
 import math
 import re
-from collections.abc import Sequence
 from hashlib import blake2b
 from itertools import islice, takewhile
 
 from msgspec import Struct
 
-from streamphi.core.values import Event
+from streamphi.core.values import BareEvents, Event, Events
 
 DIGEST_BYTES = 8
 _COUNTED = re.compile(r"(\D{0,32}|.{0,64}[-_:/.#])(\d{1,18})")  # As in 17, e17 or pump3-17.
@@ -55,13 +54,13 @@ class RecentIds(Struct):
     trimmed_at: float = 0.0
 
     def sift(
-        self, events: list[Event], listened: float, seconds: float, most: int
-    ) -> tuple[list[Event], int]:
+        self, events: Events, listened: float, seconds: float, most: int
+    ) -> tuple[Events, int]:
         """The events to learn, and how many were dropped. Remembers `most` ids for `seconds`."""
         if listened > self.listened:  # Another daemon's count may be lower.
             self.now += listened - self.listened
         self.listened = listened
-        if not (most and [event for event in events if event.id is not None]):
+        if isinstance(events, BareEvents) or not most:
             return events, 0
         new, dropped, since = [], 0, self.now - seconds
         for event in events:
@@ -75,7 +74,7 @@ class RecentIds(Struct):
                 self._trim(since, most)
         return new, dropped
 
-    def remember(self, events: Sequence[Event]) -> None:
+    def remember(self, events: Events) -> None:
         """Note events that are known to be new."""
         for event in events:
             if event.id is not None:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct, json
 
 from streamphi.core.options import ModelSettings
-from streamphi.core.values import Event
+from streamphi.core.values import BareEvents, Event
 
 _SHARED_SETTINGS = 256  # More tables than a config has.
 
@@ -44,7 +44,7 @@ class Configure(_Record):
 class Learn(_Record):
     """Events as they came. Without `heard`, they are known to hold no duplicate."""
 
-    events: list[Event]
+    events: list[Event] | BareEvents
     heard: Heard | None = None
 
 

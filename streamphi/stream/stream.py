@@ -14,8 +14,9 @@ from streamphi.core.options import ModelSettings
 from streamphi.core.ranked import RankedKeys
 from streamphi.core.values import (
     Alert,
+    BareEvents,
     DamagedSnapshot,
-    Event,
+    Events,
     Outcome,
     Prediction,
     Scalar,
@@ -63,6 +64,7 @@ class Own(Struct):
 class Stream:
     """One caller may use it at a time. `timer` measures how long selections take.
 
+    >>> from streamphi import Event
     >>> stream = Stream("door", Learner())
     >>> effects = stream.apply(records.Learn([Event("open", id=1)] * 2, records.Heard()))
     >>> [prediction.seq for prediction in effects.outputs], effects.skips
@@ -90,16 +92,19 @@ class Stream:
         if self._timer:
             learner.time_selections(self._timer)
 
-    def apply(self, record: Record, *, predict: bool = True, report: bool = True) -> Effects:
+    def apply(
+        self, record: Record, *, predict: bool = True, report: bool = True, each: bool = False
+    ) -> Effects:
         """Never raises: a fault costs at most the event that met it.
 
-        `predict` and `report` say whether anyone wants the predictions and the map reports.
+        `predict` and `report` say whether anyone wants the predictions and the map reports. With
+        `each`, every event of a record came in a message of its own, and gets a prediction.
         """
         effects, self._prediction = Effects(), None
         try:
             match record:
                 case records.Learn():
-                    self._learn(record, effects, predict, report)
+                    self._learn(record, effects, predict, report, each)
                 case records.Advance():
                     self._listen(record.since, record.lost_at)
                     self._tell(self.learner.advance(record.now), effects, record.now)
@@ -161,13 +166,16 @@ class Stream:
             if self.learner.seq:
                 self.learner.interrupt(events_kept=not lost)
 
-    def _learn(self, record: records.Learn, effects: Effects, predict: bool, report: bool) -> None:
+    def _learn(
+        self, record: records.Learn, effects: Effects, predict: bool, report: bool, each: bool
+    ) -> None:
         events, time = self._admit(record, effects), record.heard.time if record.heard else None
         own, learner, faults = self.own, self.learner, effects.faults
         rest, alone = events, False
         while rest:
             # Up to a fault, or to a switch, so that each map is reported as it took over.
             before, known_faults, outcome = learner.seq, len(faults), Outcome([], [], [])
+            outcome.predictions = [] if each else None
             try:
                 learner.learn(rest[:1] if alone else rest, until_switch=True, into=outcome)
             except Exception as fault:
@@ -184,17 +192,22 @@ class Stream:
             own.history.record(rest[: len(outcome.surprise_bits)], outcome, time)
             if outcome.alerts:
                 self._tell(outcome.alerts, effects, time)
+            told = len(effects.outputs)
             if outcome.switches:
                 own.last_switch_time = time
                 if report:
                     self._report(effects)
+            if predictions := outcome.predictions:
+                self._sign(predictions, rest)
+                effects.outputs[told:told] = predictions[:-1]  # Only the last is by the new map.
+                effects.outputs.append(predictions[-1])
             rest = rest[done:]
         if events:
             own.last_event_time = time or events[-1].arrival or own.last_event_time
-            if predict:
+            if predict and not each:
                 self._predict(events[-1].key, events[-1].id, effects)
 
-    def _admit(self, record: records.Learn, effects: Effects) -> list[Event]:
+    def _admit(self, record: records.Learn, effects: Effects) -> Events:
         heard, own, settings = record.heard, self.own, self.learner.settings
         if heard is None:
             own.ids.remember(record.events)
@@ -203,7 +216,11 @@ class Stream:
             self._listen(heard.since, heard.lost_at)
         own.at_most_once = heard.at_most_once
         events, effects.skips = admit(record.events, heard.listened, own.ids, settings, self.limits)
-        if heard.since is not None and settings.time != "event":
+        if (
+            heard.since is not None
+            and settings.time != "event"
+            and not isinstance(events, BareEvents)
+        ):
             # A backlog has no arrivals, and the learner would fall back on the producer's times.
             return [e if e.time is None else replace(e, time=None) for e in events]
         return events
@@ -226,6 +243,11 @@ class Stream:
         if key == self.learner.latest_key:
             self._prediction = prediction
         effects.outputs.append(prediction)
+
+    def _sign(self, predictions: list[Prediction], events: Events) -> None:
+        for prediction, event in zip(predictions, events, strict=False):
+            prediction.stream, prediction.id = self.name, event.id
+        self._prediction = predictions[-1]
 
     def _report(self, effects: Effects) -> None:
         try:

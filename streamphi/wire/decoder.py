@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from msgspec import Struct
 
 from streamphi.core.options import ModelSettings
-from streamphi.core.values import Event
+from streamphi.core.values import BareEvents, Event
 from streamphi.settings import Settings
 from streamphi.wire.fields import LazyMessage
 from streamphi.wire.naming import SideTopic
@@ -40,7 +40,7 @@ class Decoded(Struct, gc=False):
     next start. None deletes an entry. `rebirth` is where to ask a Sparkplug node for its births.
     """
 
-    batches: list[tuple[str, list[Event]]]
+    batches: list[tuple[str, list[Event] | BareEvents]]
     skips: list[str]
     remembered: list[Change]
     rebirth: str | None = None
@@ -163,7 +163,7 @@ class Decoder:
             # That a message is meant for one input is no skip in the eyes of the others.
             telling = [reason for reason in skips if reason not in _FOR_ANOTHER_INPUT]
             skips[:] = telling if telling or batches or used else [min(skips)]
-        return Decoded(list(batches.items()), skips, self.memory.changes())
+        return Decoded([*batches.items()], skips, self.memory.changes())
 
     def _apply_to_metrics(self, audience: Audience, message: LazyMessage) -> Decoded:
         try:

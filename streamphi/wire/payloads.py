@@ -3,14 +3,13 @@
 import math
 import re
 from datetime import tzinfo
-from itertools import repeat
 from typing import Any
 from unicodedata import normalize
 
 import msgspec
 from pydantic_core import from_json
 
-from streamphi.core.values import Event, Scalar, symbol_text
+from streamphi.core.values import BareEvents, Event, Scalar, symbol_text
 from streamphi.wire.skips import Skip
 from streamphi.wire.times import unix_time
 
@@ -91,14 +90,15 @@ class EventFormat(msgspec.Struct, frozen=True):
     control: bool = False
     needs_time: bool = False
 
-    def events(self, document: Any, arrival: float | None, skips: list[str]) -> list[Event]:
+    def events(
+        self, document: Any, arrival: float | None, skips: list[str]
+    ) -> list[Event] | BareEvents:
         """The events of one item or a batch. A bad item adds to `skips` and spoils no other."""
         items = document if type(document) is list else [document]
         if not items:
             skips.append("empty")
-        elif texts := self._bare(items):
-            nothing = repeat(None)  # Four fields lie between the symbol and the arrival.
-            return list(map(Event, texts, nothing, nothing, nothing, nothing, repeat(arrival)))
+        elif len(items) > 1 and (texts := self._bare(items)):
+            return BareEvents(texts, arrival)
         events = []
         for item in items:
             try:
@@ -109,11 +109,11 @@ class EventFormat(msgspec.Struct, frozen=True):
 
     def _bare(self, items: list[Any]) -> list[str] | None:
         """The symbols of a batch that needs no closer look, as most don't."""
-        if not {*map(type, items)} <= {str, int}:
+        if not (kinds := {*map(type, items)}) <= {str, int}:
             return None
-        distinct = [*map(str, {*items})]
-        plain = all(0 < len(text) <= self.max_length and text.isascii() for text in distinct)
-        return [*map(str, items)] if plain else None
+        texts = [*map(str, items)] if int in kinds else items
+        fit = all(0 < len(text) <= self.max_length and text.isascii() for text in {*texts})
+        return texts if fit else None
 
     def event(self, item: Any, arrival: float | None) -> Event:
         if type(item) is not dict:

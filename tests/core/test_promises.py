@@ -7,6 +7,7 @@ import msgspec
 import pytest
 
 from streamphi import Event, Learner
+from streamphi.core.values import Outcome
 from tests import sources
 
 COUNT = 1500
@@ -130,6 +131,17 @@ def test_batches_equal_single_events_and_reading_changes_nothing(settings, strea
 
 
 @each_case
+def test_a_batch_can_give_the_prediction_after_each_of_its_events(settings, stream):
+    singly, whole, predictions = Learner(**settings), Learner(**settings), []
+    for event in stream[:900]:
+        singly.learn([event])
+        predictions.append(singly.predict(event.key))
+    outcome = whole.learn(stream[:900], into=Outcome([], [], [], predictions=[]))
+    assert outcome.predictions == predictions
+    assert all_said(whole) == all_said(singly)
+
+
+@each_case
 def test_a_restored_snapshot_continues_identically(settings, stream):
     unbroken, broken, start = Learner(**settings), Learner(**settings), 0
     for end in (0, 1, 40, 700, len(stream)):
@@ -177,6 +189,15 @@ def test_the_three_ways_to_learn_agree():
     assert one.predict() == many.predict()
     assert one.raised() == many.raised()
     assert one.totals().symbols == 6
+
+
+@pytest.mark.parametrize("change", [Learner.select, Learner.shrink])
+def test_a_prediction_is_not_reused_after_the_model_has_changed(change):
+    asked, unasked = (Learner(switch_margin_bits=0) for _ in range(2))
+    for at in range(0, 1200, 7):
+        asked.predict()
+        change(asked), change(unasked)
+        assert [*asked.learn_many(TIMER[at : at + 7])] == [*unasked.learn_many(TIMER[at : at + 7])]
 
 
 def test_learning_can_stop_at_a_switch():

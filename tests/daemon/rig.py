@@ -69,6 +69,13 @@ class Rig:
         topic, payload = f"streamphi/events/{stream}", json.dumps(payload).encode()
         self.connection.waiting.append(Message(topic, payload, False, time, Heard(time, 1.0), b""))
 
+    def read_together(self, messages, time=5.0):
+        """Pairs of a stream and a payload, as one read from the socket gives them."""
+        heard = Heard(time, 1.0)
+        for stream, payload in messages:
+            self.receive(stream, payload, time)
+            self.connection.waiting[-1].heard = heard
+
     async def feed(self, stream, payload, time=5.0):
         self.receive(stream, payload, time)
         self.pump.turn(lambda: 0.0)

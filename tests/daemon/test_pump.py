@@ -1,8 +1,14 @@
 """One message's path, with the time handed in."""
 
+import random
 from itertools import count
 
+import pytest
+
 from streamphi.daemon.awake import TURN_SECONDS
+from streamphi.daemon.status import Histogram
+from tests import sources
+from tests.daemon.rig import rigged
 
 PREDICTIONS = "streamphi/predictions/a"
 
@@ -50,3 +56,55 @@ async def test_slow_work_keeps_its_streams_order_and_holds_up_no_other(new_rig):
     await rig.settle()
     assert [p["seq"] for p in rig.connection.published[PREDICTIONS]] == [6000, 6001]
     assert not rig.connection.held
+
+
+def mixed_messages():
+    """Lone events with keys and ids, among repeats, batches and many other streams."""
+    rng = random.Random(0)
+    for number, symbol in enumerate(sources.alarm_timer(700, seed=0)[0]):
+        message = "a", {"symbol": symbol, "id": f"m{number}x", "key": rng.randrange(4)}
+        yield from [message] * rng.choices([1, 2], [20, 1])[0]
+        if number % 150 == 149:
+            yield "a", ["alarm", "x"] * 5
+            yield from ((f"b{other % 11}", symbol) for other in range(30))
+
+
+@pytest.mark.parametrize(
+    "model", [{}, {"time": "arrival", "end_symbols": ["alarm"]}, {"horizon": 2}]
+)
+async def test_messages_that_are_read_together_give_what_they_give_alone(tmp_path, model):
+    messages = [*mixed_messages()]
+    async with (
+        rigged(tmp_path / "alone", model=model) as alone,
+        rigged(tmp_path / "together", model=model) as together,
+    ):
+        for at in range(0, len(messages), 200):
+            for message in messages[at : at + 200]:
+                alone.receive(*message, time=1e9 + at)
+            together.read_together(messages[at : at + 200], time=1e9 + at)
+            for rig in (alone, together):
+                rig.pump.turn(lambda: 0.0)
+                await rig.settle()
+        assert together.connection.published == alone.connection.published
+        assert together.status.skips == alone.status.skips != {}
+        assert sum(together.status.latency_seconds.counts) == 700 + 4 * 31
+        rows = [rig.registry.awake["a"].tail.new_bytes for rig in (alone, together)]
+        assert rows[1] < 0.8 * rows[0]
+        settings, live = together.config.settings.for_stream("a"), together.registry.awake["a"]
+        recovered = together.store.stream("a", settings).learner
+        assert recovered.predict("1") == live.stream.learner.predict("1")
+
+
+async def test_each_message_for_one_stream_too_many_is_counted(new_rig):
+    rig = await new_rig(limits={"streams": 1})
+    rig.read_together([("a", "x"), ("b", "x"), ("b", "y"), ("b", ["x", "y"])])
+    rig.pump.turn(lambda: 0.0)
+    assert rig.status.skips == {"too_many_streams": 3}
+
+
+def test_a_histogram_counts_a_batch_as_its_single_values():
+    values, whole, singly = [n / 4 for n in range(99)], Histogram((1, 2, 30)), Histogram((1, 2, 30))
+    whole.observe(values)
+    for value in values:
+        singly.observe([value])
+    assert vars(whole) == vars(singly) | {"counts": [5, 4, 90, 0]} == vars(singly)

@@ -17,5 +17,5 @@ def writer(record: Array) -> Callable[..., None]:
     (3, 0.5)
     """
     kind = record.dtype
-    codes = "".join("d" if kind[at].kind == "f" else "q" for at in range(len(kind)))
+    codes = "".join("d" if kind[at].kind == "f" else "q" for at in kind.names or ())
     return partial(struct.pack_into, f"<{codes}", record.view("u1").data, 0)

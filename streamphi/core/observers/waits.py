@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from streamphi.core.engine.compiling import Array
-from streamphi.core.model import NO_KEY, Model, Recodings
+from streamphi.core.model import BLANK, NO_KEY, Model, Recodings
 from streamphi.core.observers.observer import Closing, Now, Observer, loaded
 from streamphi.core.observers.steps import Steps
 from streamphi.core.observers.waiting import shaping
@@ -16,7 +16,7 @@ from streamphi.core.observers.waiting.reading import LEVELS, QUANTILES
 from streamphi.core.observers.waiting.state import END, NEXT
 from streamphi.core.observers.waiting.survival import Survival, survival
 from streamphi.core.options import ModelSettings
-from streamphi.core.values import Alert, Snapshot, Waits
+from streamphi.core.values import Alert, Prediction, Snapshot, Waits
 
 
 def known(numbers: list[float]) -> Waits:
@@ -109,6 +109,17 @@ class KeyWaits(CurveObserver):
     def events(self, steps: Steps, alerts: list[Alert]) -> None:
         for curve in self.curves:
             curve.follow(EVENTS, steps.rows, sides=steps.sides, frozen=steps.frozen)
+
+    def events_with_quantiles(self, steps: Steps, predictions: list[Prediction]) -> None:
+        """As `events`, and each event's prediction gets the waits as they stood just after it."""
+        slots = np.where(steps.rows["ends"], BLANK, steps.rows["slot"]).tolist()
+        for name, curve in self._named.items():
+            field = f"{name}_in"
+            for at, (slot, prediction) in enumerate(zip(slots, predictions, strict=True)):
+                curve.follow(
+                    EVENTS, steps.rows[: at + 1], sides=steps.sides, frozen=steps.frozen, start=at
+                )
+                setattr(prediction, field, self.quantiles(name, slot, None))
 
     def key_closed(self, key: str | None, slot: int, why: Closing, now: Now) -> None:
         for curve in self.curves:

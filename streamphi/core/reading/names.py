@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable
+from itertools import cycle
 
 from streamphi.core.engine.alphabet import UNSEEN_TEXT
 from streamphi.core.engine.counting import UNSEEN
@@ -24,7 +25,7 @@ class StateNames:
 
     def __init__(self, phi: Map, decode: Decoder) -> None:
         self.phi, self._decode = phi, decode
-        self._listed: dict[tuple[int, int], str] = {}
+        self._known: dict[tuple[int, int], tuple[Item | None, str]] = {}
         self._merged: dict[State, list[State]] = defaultdict(list)
         for leaf, source in getattr(phi, "merged", {}).items():
             self._merged[source].append(leaf)
@@ -50,6 +51,8 @@ class StateNames:
         if not state:
             return "(any)"
         if isinstance(self.phi, maps.Tree):
+            if state not in self._merged:
+                return self._words(state)
             members = self._members(state)
             more = len(members) - _NAMED_MEMBERS
             return " | ".join(
@@ -69,19 +72,21 @@ class StateNames:
         return sorted(self._merged.get(state, [state]), key=lambda leaf: (START in leaf, len(leaf)))
 
     def _oldest_first(self, context: State) -> list[tuple[int, int]]:
-        columns = self.phi.columns
-        return [(columns[k % len(columns)], code) for k, code in enumerate(context)][::-1]
+        return [*zip(cycle(self.phi.columns), context)][::-1]
 
     def _items(self, context: State) -> list[Item | None]:
-        pairs = self._oldest_first(context)
-        return [None if code == START else self._decode(column, code) for column, code in pairs]
+        return [item for item, _ in self._tokens(context)]
 
     def _words(self, context: State) -> str:
-        pairs, listed = self._oldest_first(context), self._listed
-        for pair in pairs:
-            if pair not in listed:
-                listed[pair] = self._word(*pair, listed=True)
-        return " ".join(map(listed.__getitem__, pairs))
+        return " ".join([word for _, word in self._tokens(context)])
+
+    def _tokens(self, context: State) -> list[tuple[Item | None, str]]:
+        """Oldest first, what each token stands for and its word. Many contexts share a few."""
+        pairs, known = self._oldest_first(context), self._known
+        for column, code in set(pairs).difference(known):
+            item = None if code == START else self._decode(column, code)
+            known[column, code] = item, self._word(column, code, listed=True)
+        return [*map(known.__getitem__, pairs)]
 
     def _word(self, column: int, code: int, listed: bool = False) -> str:
         """`listed` is for a text among others, where a space parts one from the next."""

@@ -28,6 +28,7 @@ from streamphi.core.values import Outcome, Switch
 # Events between selections: the fewest that can tell maps apart, and the most that a stream with
 # few contexts waits, where a selection is a small share of the work.
 FIRST_INTERVAL, STEADY_INTERVAL = 16, 4096
+_RESTS = 4  # A larger one waits so many times what a selection costs.
 
 
 class Progress(Struct, forbid_unknown_fields=True):
@@ -141,16 +142,16 @@ class Selector:
         return Switch(int(engine.head["events"]), chosen.name, chosen.states) if winner else None
 
     def _interval(self, by_sequence: bool) -> int:
-        """The events until the next selection. `work` is what one costs, in events learnt."""
+        """The events until the next selection. `work` is what one costs, with its report."""
         s, half_life = self.engine.state, self.engine.settings.forget
-        work = int(s.trie.used[NODES] + s.trie.used[CELLS]) // 2  # Each context has both.
+        work = int(s.trie.used[NODES] + s.trie.used[CELLS]) // 2  # In events learnt.
         if by_sequence:
             work += len(s.window.rows)
         counted = int(self.engine.head["learnt"]) - self.progress.counted_from
         # Costs shift once the events have grown by a quarter. Past the first few thousand, a half
         # will do: a stream with many contexts would spend a fifth of its time on selections.
         costly = min(work, counted) > STEADY_INTERVAL
-        interval = min(counted // (2 if costly else 4), max(STEADY_INTERVAL, work))
+        interval = min(counted // (2 if costly else 4), max(STEADY_INTERVAL, _RESTS * work))
         if not isinstance(half_life, str):
             # Four selections a half-life follow the ageing counts, unless they would take most of
             # the time. Each also resets the unit, which must not grow past 2 ** 100.

@@ -1,7 +1,7 @@
 """Gathers a key's prediction from the model and the observers."""
 
 from streamphi.core.timeline.timeline import Timeline
-from streamphi.core.values import Prediction
+from streamphi.core.values import Outcome, Prediction
 
 
 def predict(timeline: Timeline, key: str | None, horizon: int) -> Prediction:
@@ -18,3 +18,11 @@ def predict(timeline: Timeline, key: str | None, horizon: int) -> Prediction:
     if timeline.settings.targets or timeline.observers.waits.active:
         timeline.add_waits(prediction, key)
     return prediction
+
+
+def note_prediction(timeline: Timeline, outcome: Outcome) -> None:
+    """Add the one for the latest event's key, if the outcome wants it."""
+    if outcome.predictions is not None:
+        outcome.predictions.append(
+            predict(timeline, timeline.latest.key, timeline.settings.horizon)
+        )
