@@ -8,7 +8,18 @@ from benchmarks import streams
 
 PARTS = (
     *("quality", "speed", "plot", "questions", "waiting", "warnings", "absence", "sessions"),
-    *("masks", "simulated", "control", "daemon", "start", "limits", "sleep", "scrape", "soak"),
+    *(
+        "masks",
+        "simulated",
+        "control",
+        "daemon",
+        "start",
+        "limits",
+        "sizes",
+        "sleep",
+        "scrape",
+        "soak",
+    ),
 )
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)

@@ -14,7 +14,9 @@ def check(
         typer.Argument(help="Messages recorded by mosquitto_sub -F %j or -v. - is stdin."),
     ] = None,
     config: ConfigOption = None,
-    live: Annotated[bool, typer.Option("--live", help="Listen to the broker.")] = False,
+    live: Annotated[
+        bool, typer.Option("--live", help="Listen. --broker and --seconds imply it.")
+    ] = False,
     broker: BrokerOption = None,
     seconds: Annotated[float | None, typer.Option(min=0, help="Listen for this long.")] = None,
     count: Annotated[int | None, typer.Option(min=1, help="Stop after so many messages.")] = None,

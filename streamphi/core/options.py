@@ -23,9 +23,7 @@ _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400
 _DURATION_PART = r"(\d+(?:\.\d+)?)\s*(ms|min|s|m|h|d)\s*"
 END = "end"  # As a target's `within`: before its key ends.
 ANY = "*"  # As a step of a pattern.
-MAX_PATTERN_STEPS = (
-    1000  # With its repeats. A key holds a number for each, and an event visits them.
-)
+MAX_PATTERN_STEPS = 1000  # With its repeats. A key holds a number for each.
 MAX_STEPS = 1000  # How far ahead a forecast may look, in events.
 MAX_REWARD = 1e100  # Sums and squares of rewards stay finite.
 

@@ -1,22 +1,20 @@
 """A stream's model in the usual mode: feeds the compiled engine, and selects when that is due."""
 
-import math
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from itertools import takewhile
 
 import msgspec
 import numpy as np
 
-from streamphi.core.engine.alphabet import Alphabet, SavedAlphabet, use_in
+from streamphi.core.engine.alphabet import Alphabet, SavedAlphabet
 from streamphi.core.engine.arrays import Engine
+from streamphi.core.engine.coder import Coder
 from streamphi.core.engine.columns import Columns, SavedColumns
 from streamphi.core.engine.compiling import Array, direct
-from streamphi.core.engine.feeding import FEED, MISSING, UNTIMED
+from streamphi.core.engine.feeding import FEED, UNTIMED
 from streamphi.core.engine.packing import pack, require, values_of
-from streamphi.core.engine.recoding import next_room_at, symbol_use
+from streamphi.core.engine.recoding import next_room_at
 from streamphi.core.engine.sections import from_sections, to_sections
-from streamphi.core.engine.stepping import RANKING, RESULT_WIDTH, UNUSUAL, learn_events
+from streamphi.core.engine.stepping import RESULT_WIDTH, learn_events
 from streamphi.core.engine.trie import NODES
 from streamphi.core.engine.writing import writer
 from streamphi.core.explanation import NextExplanation
@@ -83,11 +81,7 @@ class SymbolModel(Model):
         self.seq, self.frozen = int(self.engine.head["events"]), bool(self.engine.head["frozen"])
         self.timer: Callable[[], float] | None = None
         self.recodings: Recodings = {}
-        self._crowded: dict[int, Alphabet] = {}  # By column, those that wait for this event's end.
-        self._expected: list[str] = []
-        # Past the limit, a new symbol may be any that was forgotten. Uncharged for saying which, a
-        # stream would score better the more it forgot.
-        self._naming_bits = math.log2(settings.max_symbols)
+        self._coder = Coder(self.columns, self.alphabet)
         self._code, self._result = np.zeros(1, np.int64), np.zeros((1, RESULT_WIDTH))
         self._row = self._result[0]
         self._feed, self._fed = np.array([_BARE], FEED), _BARE
@@ -108,46 +102,6 @@ class SymbolModel(Model):
     def clear_key(self, slot: int) -> None:
         self.columns.clear_key(slot)
 
-    def _code_of(self, symbol: str) -> int:
-        if self.frozen:
-            return self.alphabet.peek(symbol)
-        if self.alphabet.full and self._ask_for_room(0, self.alphabet, symbol):
-            self._new_bits = self._naming_bits
-        return self.alphabet.code(symbol)
-
-    def _codes_ahead(self, symbols: Sequence[str]) -> list[int]:
-        """The codes of the first symbol and of those after it, until room might have to be made."""
-        alphabet, known = self.alphabet, self.alphabet.codes.get
-        if self.frozen:
-            return list(map(alphabet.peek, symbols))
-        with suppress(KeyError):  # As a rule, all are known.
-            return list(map(alphabet.codes.__getitem__, symbols))
-        first = known(symbols[0]) or self._code_of(symbols[0])
-        if self._crowded:
-            return [first]
-        wait = alphabet.room_at - int(self.engine.head["learnt"])
-        if wait > 0:
-            return [first, *map(alphabet.code, symbols[1:wait])]
-        codes = (known(y) or (0 if alphabet.full else alphabet.code(y)) for y in symbols[1:])
-        return [first, *takewhile(bool, codes)]
-
-    def _ask_for_room(self, column: int, alphabet: Alphabet, text: str) -> bool:
-        """Room is made after the event, which must first pay what the prediction said."""
-        if wanted := alphabet.wants_room(text, self.engine.head["learnt"]):
-            self._crowded[column], self.engine.head["due"] = alphabet, 0
-        return wanted
-
-    def _least_used(self, column: int, alphabet: Alphabet) -> Array:
-        if column:
-            learnt = int(self.engine.head["learnt"])
-            use = use_in(self.engine.state.window, learnt, column, alphabet)
-            use[MISSING] = np.inf
-        else:
-            use, targets = symbol_use(self.engine), self.settings.targets
-            named = {*self.settings.end_symbols, *(y for each in targets for y in each.symbols)}
-            use[[alphabet.codes[y] for y in named if y in alphabet.codes]] = np.inf
-        return alphabet.least_used(use)
-
     def forget(self, column: int, alphabet: Alphabet, codes: Array) -> None:
         """Drop these codes of a column's alphabet, and all that was learnt of them."""
         table = alphabet.forget(codes)
@@ -164,13 +118,13 @@ class SymbolModel(Model):
         if (fed := fed or _BARE) is not self._fed:
             self._write_feed(*fed)
             self._fed = fed
-        self._code[0] = self.alphabet.codes.get(symbol) or self._code_of(symbol)
+        self._code[0] = self.alphabet.codes.get(symbol) or self._coder.code(symbol)
         self.seq += 1
-        state, new_bits = self.engine.state, self._new_bits
+        state, new_bits = self.engine.state, self._coder.new_bits
         feed, column = self._feed, self._time_column
         if self._learn(state, self._code, 0, 1, feed, column, True, new_bits, self._result) < 0:
-            self._expected.clear()
-            self._keep_expected(self._result)
+            self._coder.kept_names.clear()
+            self._coder.keep_names(self._result)
             self._tend(outcome)
         result: list[float] = self._row.tolist()
         return result
@@ -182,9 +136,7 @@ class SymbolModel(Model):
             if len(self.columns.fields) > known:
                 self._make_room()
         if event.side and not self.frozen:
-            for name, (column, values) in self.columns.fields.items():
-                if values.full and name in event.side:
-                    self._ask_for_room(column, values, event.side[name])
+            self._coder.expect_sides(event.side)
         if event.side or self.columns.fields or self.columns.machines:
             self.columns.fill_row(fed[0], event.symbol, event.side)
         return self.learn_symbol(event.symbol, fed, outcome)
@@ -212,37 +164,24 @@ class SymbolModel(Model):
         count, done, switches = len(symbols), 0, len(outcome.switches)
         out, codes = np.empty((count, RESULT_WIDTH)), np.empty(count, np.int64)
         kept = 0
-        self._expected.clear()
+        self._coder.kept_names.clear()
         while done < count and len(outcome.switches) == switches and not self.recodings:
             # Symbols get their codes no further ahead than the next selection, which reads them.
             stop = count if self.frozen else min(count, done + self._events_until_due())
-            ahead = self._codes_ahead(symbols[done : min(stop, done + _MOST_AHEAD)])
+            ahead = self._coder.codes_ahead(symbols[done : min(stop, done + _MOST_AHEAD)])
             stop = done + len(ahead)
             codes[done:stop] = ahead
             while done < stop:
-                state, new_bits = self.engine.state, self._new_bits
+                state, new_bits = self.engine.state, self._coder.new_bits
                 reached = self._learn(
                     state, codes, done, stop, feed, self._time_column, judge, new_bits, out
                 )
                 self.seq += abs(reached) - done
                 done = abs(reached)
                 if reached < 0:
-                    kept += self._keep_expected(out[kept:done])
+                    kept += self._coder.keep_names(out[kept:done])
                     self._tend(outcome)
         return out[:done]
-
-    def _keep_expected(self, rows: Array) -> int:
-        """If codes are about to change, give unusual events' rankings negative ones that won't.
-
-        Those hold until more is learnt. Returns how many rows are done.
-        """
-        if 0 not in self._crowded:
-            return 0
-        for at in np.flatnonzero(rows[:, UNUSUAL]):
-            codes = rows[at, RANKING::2]
-            self._expected += map(self.scored_name, codes)
-            codes[:] = -np.arange(len(self._expected) - len(codes), len(self._expected)) - 1
-        return len(rows)
 
     def _due(self) -> int:
         learnt = int(self.engine.head["learnt"])
@@ -276,7 +215,7 @@ class SymbolModel(Model):
     def _make_room(self) -> None:
         # Whether an event is only its symbol, so that a run of them takes one kernel call.
         self.plain = len(self.engine.state.scratch.row) == 1
-        self._new_bits = self._naming_bits if self.alphabet.room_at else 0.0
+        self._coder.renew()
         self._calm_until, prunes = 0, self.engine.prunes
         self.engine.make_room(self._due())
         if self.engine.prunes != prunes:
@@ -286,9 +225,9 @@ class SymbolModel(Model):
         if self.frozen:
             return
         try:
-            while self._crowded:
-                column, alphabet = self._crowded.popitem()
-                self.forget(column, alphabet, self._least_used(column, alphabet))
+            while self._coder.crowded:
+                column, alphabet = self._coder.crowded.popitem()
+                self.forget(column, alphabet, self._coder.least_used(column, alphabet))
             if self.selector.selection_is_due():
                 select_into(outcome, self.select, self.timer)
                 return
@@ -324,7 +263,7 @@ class SymbolModel(Model):
         return self.forecaster.continuations(slot, steps, count)
 
     def scored_name(self, code: float) -> str:
-        return self._expected[-int(code) - 1] if code < 0 else self.alphabet.name(int(code))
+        return self._coder.name(code)
 
     def symbol_of(self, event: Event) -> str:
         return event.symbol

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from streamphi import Event, Learner, ModelSettings
-from streamphi.core.observers.following import MOST_OPEN
 from streamphi.core.observers.precursors import Saved, Tally
+from streamphi.core.observers.precursors_kernel import MOST_OPEN
 from streamphi.core.observers.steps import STEP, Steps
 from streamphi.core.options import seconds
 

@@ -7,16 +7,9 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from streamphi.core.observers.warning_kernel import SWEEP
-from streamphi.core.observers.warnings import (
-    CLOSED,
-    EPISODE,
-    QUIET,
-    ROW,
-    OldWatch,
-    Warnings,
-    carried_over,
-)
+from streamphi.core.observers.warning_kernel import CLOSED, EPISODE, QUIET, ROW, SWEEP
+from streamphi.core.observers.warnings import Warnings
+from streamphi.core.observers.warnings_format1 import OldWatch, carried_over
 from streamphi.core.options import ModelSettings, Target
 from streamphi.core.values import Alert
 

@@ -1,4 +1,4 @@
-"""What tends to come before each target. `following.py` counts, and this keeps and ranks.
+"""What tends to come before each target. Its kernel counts, and this keeps and ranks.
 
 A symbol is listed once the target has followed it more often than chance explains. The list runs by
 the share that its record vouches for, which is low both for a rare symbol and for a common one.
@@ -14,8 +14,8 @@ from streamphi.core.engine.compiling import Array, direct, doubled, grown
 from streamphi.core.engine.counting import UNSEEN
 from streamphi.core.engine.packing import Section, columns_of, pack, require
 from streamphi.core.model import Model, Recodings
-from streamphi.core.observers.following import COUNT, HEAD, KEY, QUESTION, count_followers
 from streamphi.core.observers.observer import Closing, Now, Observer, loaded
+from streamphi.core.observers.precursors_kernel import COUNT, HEAD, KEY, QUESTION, count_followers
 from streamphi.core.observers.steps import STEP, Steps
 from streamphi.core.options import END, ModelSettings, Target, seconds
 from streamphi.core.values import Alert, Precursor, Snapshot

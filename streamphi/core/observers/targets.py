@@ -23,7 +23,8 @@ from streamphi.core.observers.waiting.factors import factors
 from streamphi.core.observers.waiting.following import CLOSE, EVENTS, PASS, PROBABILITIES, RESUME
 from streamphi.core.observers.waiting.reading import CHANCES, LEVELS, QUANTILES
 from streamphi.core.observers.waits import CurveObserver, known
-from streamphi.core.observers.warnings import ROW, Warnings
+from streamphi.core.observers.warning_kernel import ROW
+from streamphi.core.observers.warnings import Warnings
 from streamphi.core.options import Awaited, ModelSettings, Target
 from streamphi.core.reading.calibration import calibration
 from streamphi.core.values import Alert, Snapshot, TargetScore, Waits

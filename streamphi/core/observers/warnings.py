@@ -4,6 +4,7 @@ It reads the target's trace, a `ROW` for each new probability of a key, and know
 that came from. An episode is warned of if a warning stood when it began. A warning is false if it
 is cleared before any episode. Time is counted for each key, from one of its rows to the next.
 
+>>> from streamphi.core.observers.warning_kernel import EPISODE
 >>> target = Target(name="stop", symbols=["stop"], within="1m", threshold=0.7)
 >>> warnings, alerts = Warnings(target, ModelSettings(time="event", warm_up=0)), []
 >>> trace = [(0, 1, 0, 0, 0.1, 0), (0, 2, 75, 75, 0.9, 0), (0, 3, 100, 100, 0.1, EPISODE)]
@@ -20,18 +21,14 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from msgspec import Struct
 
 from streamphi.core.engine.compiling import Array, direct, doubled, grown
 from streamphi.core.engine.packing import Section, columns_of, pack, require
 from streamphi.core.observers.warning_kernel import (
-    CLOSED,
     COUNTS,
-    EPISODE,
     KEY,
     LANES,
     LEVELS,
-    QUIET,
     RESERVE,
     ROW,
     SWEEP,
@@ -39,8 +36,6 @@ from streamphi.core.observers.warning_kernel import (
 )
 from streamphi.core.options import ModelSettings, Target, seconds
 from streamphi.core.values import Alert, ThresholdScore
-
-__all__ = ["CLOSED", "EPISODE", "QUIET", "ROW", "OldWatch", "Warnings", "carried_over"]
 
 LIKELIER_THAN_NOT = 0.5  # Without a threshold or budget nothing is told, but this is scored.
 STEPS_PER_HORIZON = 4  # A timed target has a row about this often in a silence.
@@ -161,7 +156,7 @@ class Warnings:
     # Saving
 
     def saved(self) -> bytes:
-        return _packed(self._totals, self._keys, self._alerts)
+        return packed(self._totals, self._keys, self._alerts)
 
     def _load(self, saved: bytes) -> None:
         section = Section({"warnings": saved}, "warnings", _VERSION)
@@ -186,7 +181,7 @@ class Warnings:
         self._counts["open"], self._counts["standing"] = len(slots), (keys["warned"] & 1).sum()
 
 
-def _packed(totals: Array, keys: Array, alerts: dict[int, Alert]) -> bytes:
+def packed(totals: Array, keys: Array, alerts: dict[int, Alert]) -> bytes:
     slots = np.flatnonzero(keys["open"])
     columns = columns_of("counts", totals, _STORED) | columns_of("keys", keys[slots])
     return pack(_VERSION, dict(sorted(alerts.items())), {"slots": slots, **columns})
@@ -231,37 +226,3 @@ def _foreseeable(scores: list[ThresholdScore]) -> bool | None:
     if any(score.beats_chance for score in scores):
         return True
     return False if scores[0].episodes >= LEAST_EPISODES else None
-
-
-class OldWatch(Struct):
-    """What format 1 kept about one key's warning. `last` is the key's latest position."""
-
-    slot: int
-    last: float
-    warned: bool
-    over_since: float | None
-    alert: Alert | None
-
-
-def carried_over(
-    warnings: int, false_alarms: int, lead: float, watches: Sequence[OldWatch], timed: bool
-) -> bytes:
-    """Format 1's counts and standing warnings, in the form of `Warnings.saved`.
-
-    It counted a warning only once that was settled, so each that stands is counted now.
-    """
-    totals, keys = np.zeros(1, COUNTS), np.zeros(max((w.slot for w in watches), default=0) + 1, KEY)
-    for name, value in {
-        "warnings": warnings + sum(watch.warned for watch in watches),
-        "false_alarms": false_alarms,
-        "leads": warnings - false_alarms,
-        "lead": lead,
-    }.items():
-        totals[name][0, 0] = value
-    for watch in watches:
-        key, raised_at = keys[watch.slot], watch.alert.time if timed and watch.alert else None
-        key["open"], key["warned"], key["last"] = True, watch.warned, watch.last
-        key["raised_at"][0] = watch.last if raised_at is None else raised_at
-        if watch.over_since is not None:
-            key["over"], key["over_since"][0] = True, watch.over_since
-    return _packed(totals, keys, {watch.slot: watch.alert for watch in watches if watch.alert})

@@ -23,7 +23,7 @@ def _target(
     timeline: Timeline, slot: int, name: str, probability: float | None
 ) -> TargetExplanation:
     """Whoever has yet to hear of the key's last event could only explain the one before."""
-    observer, held = timeline.observers.of_target(name), timeline.holds_back(slot)
+    observer, held = timeline.observers.of_target(name), timeline.held_step(slot)
     known = probability is not None and not (held and observer.waits_for_time)
     factors = observer.factors(name, slot) if known else []
     return explain_target(

@@ -12,7 +12,7 @@ from msgspec import Struct, msgpack
 from msgspec.structs import asdict
 
 from streamphi.core.observers.waiting.format1 import Record, curve_of
-from streamphi.core.observers.warnings import OldWatch, carried_over
+from streamphi.core.observers.warnings_format1 import OldWatch, carried_over
 from streamphi.core.timeline.week import LocalWeek
 from streamphi.core.values import Snapshot
 

@@ -19,7 +19,7 @@ from streamphi.core.engine.stepping import (
     SURPRISE,
     UNUSUAL,
 )
-from streamphi.core.model import BLANK, NO_KEY, Fed, Model
+from streamphi.core.model import NO_KEY, Fed, Model
 from streamphi.core.observers.observer import Closing, Now, Step, loaded
 from streamphi.core.options import ModelSettings
 from streamphi.core.timeline import keys as key_parts
@@ -28,7 +28,7 @@ from streamphi.core.timeline.keys import Keys, KeyState
 from streamphi.core.timeline.observers import Observers
 from streamphi.core.timeline.telling import Teller, in_order
 from streamphi.core.timeline.week import LocalWeek
-from streamphi.core.values import Alert, Event, Outcome, Prediction, Snapshot
+from streamphi.core.values import Alert, Event, Outcome, Snapshot
 
 CLOCK, KEYS = "timeline.clock", "timeline.keys"  # Sections.
 _PAST_ROUNDING = 0.001  # Seconds, so that a key is surely idle when its time is said to be due.
@@ -134,7 +134,7 @@ class Timeline:
         if row[UNUSUAL] or self.observers.unusual.standing:
             step = self.step_of(Event(symbol), (NO_KEY, False, False, *UNTIMED), row, None)
             self.teller.one(
-                [self.observers.unusual] * self.observers.unusual.active, step, self._now([])
+                [self.observers.unusual] * self.observers.unusual.active, step, self.now([])
             )
         if self.model.recodings:
             self.recode()
@@ -152,7 +152,7 @@ class Timeline:
             step.expected = {model.scored_name(code): p for code, p in pairs if p}
         return step
 
-    def _now(self, alerts: list[Alert]) -> Now:
+    def now(self, alerts: list[Alert]) -> Now:
         return Now(self.model.seq, self.clock.known, self.model.frozen, alerts)
 
     def recode(self) -> None:
@@ -263,7 +263,7 @@ class Timeline:
             unheard.clear()
             if state:
                 state.touched = clock.listened
-        now = self._now(alerts)
+        now = self.now(alerts)
         for closed, observer in product(held.closed, self.observers.waiting):
             observer.key_closed(*closed, now)
         if step:
@@ -285,6 +285,11 @@ class Timeline:
             due = min(due, observer.due)
         return due
 
+    def held_step(self, slot: int) -> Step | None:
+        """This key's last event, if those that wait for time have yet to hear of it."""
+        step = self.held and self.held.step
+        return step if step and step.slot == slot else None
+
     # Keys
 
     def _open(self, key: str, alerts: list[Alert]) -> KeyState:
@@ -296,7 +301,7 @@ class Timeline:
             if listened + gap - state.touched >= keys.timeout:
                 keys.expired += 1
                 keys.close(key)
-                self._tell_closed(key, state.slot, "idle", self._now(alerts))
+                self._tell_closed(key, state.slot, "idle", self.now(alerts))
         if state := keys.touch(key, listened):
             return state
         if len(keys) >= self.settings.max_keys:
@@ -313,7 +318,7 @@ class Timeline:
             keys.expired += 1
         else:
             keys.evicted += 1
-            self._tell_closed(key, state.slot, "evicted", self._now(alerts))
+            self._tell_closed(key, state.slot, "evicted", self.now(alerts))
         keys.close(key)
 
     def _tell_closed(self, key: str, slot: int, why: Closing, now: Now) -> None:
@@ -322,7 +327,7 @@ class Timeline:
         for observer in self.observers.prompt if self.held else self._active:
             observer.key_closed(key, slot, why, now)
 
-    # Memory and reading
+    # Memory
 
     def sizes(self) -> tuple[int, int]:
         """The bytes held about keys, and all the others, the model's included."""
@@ -347,25 +352,3 @@ class Timeline:
             self.model.shrink()
             for observer in self._active:
                 observer.shrink()
-
-    def holds_back(self, slot: int) -> bool:
-        """Whether those that wait for time have yet to hear of this key's last event."""
-        return bool(self.held and self.held.step and self.held.step.slot == slot)
-
-    def add_waits(self, prediction: Prediction, key: str | None) -> None:
-        """Fill in a key's waits and its targets, in the order of the settings."""
-        slot, held, coming = self.keys.slot(key), self.held, None
-        heard = slot  # Where those that wait for time have what they know of it.
-        if held and held.step and held.step.slot == slot:
-            coming = self.teller.as_array(held.step, self._now([]))
-            heard = BLANK if any(slot == closed for _, closed, _ in held.closed) else slot
-        if self.observers.waits.active:
-            prediction.next_in = self.observers.waits.quantiles("next", heard, coming)
-            prediction.end_in = self.observers.waits.quantiles("end", heard, coming)
-        if targets := self.settings.targets:
-            chances = prediction.targets = dict.fromkeys(each.name for each in targets)
-            self.observers.counted_targets.read(slot, None, chances, {})
-            if self.observers.timed_targets.active:
-                prediction.targets_in = {each.name: [None] * 3 for each in targets if each.timed}
-                if key not in self.keys.resting:
-                    self.observers.timed_targets.read(heard, coming, chances, prediction.targets_in)
