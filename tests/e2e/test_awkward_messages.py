@@ -72,8 +72,8 @@ def test_endless_sessions_and_raw_lines_stay_bounded(client, start_daemon):
 
     client.publish_all("app/web", ({"who": "a", "what": f"PUT /cart/{n}"} for n in range(200)))
     assert client.wait_seq("web", 200)["novel"] > 0.9
-    daemon.wait_log("template")
-    assert daemon.log.count("template") == 1
+    daemon.wait_log("mask = true")
+    assert daemon.log.count("mask = true") == 1
 
 
 def test_check_shows_live_messages_beside_a_running_daemon(broker, client, start_daemon):

@@ -83,7 +83,7 @@ def test_bad_messages_are_counted_and_never_logged_whole(start_daemon, client):
 def test_an_overflowing_alphabet_gets_one_warning(start_daemon, client):
     daemon = start_daemon("--set", "max_symbols=10")
     client.publish_all("streamphi/events/log", [f"GET /item/{n}" for n in range(30)])
-    daemon.wait_log("templat")
+    daemon.wait_log("mask = true")
     client.publish_all("streamphi/events/log", [f"PUT /item/{n}" for n in range(30)])
     client.wait_seq("log", 60)
     daemon.stop()

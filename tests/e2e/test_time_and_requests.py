@@ -45,7 +45,9 @@ def test_a_backlog_has_no_arrival_times_and_follows_an_interrupt(
     listening_since, listening_again_since = records[1][2][1], records[2][2][1]
     assert listening_since < listening_again_since
     assert start <= records[1][1][0]["arrival"] <= time.time()
-    assert [record[1] for record in records[2:102]] == [[{"symbol": "queued"}]] * 100
+    assert [event for each in records[2:] for event in each[1]][:100] == [
+        {"symbol": "queued"}
+    ] * 100
 
 
 def test_a_timed_target_is_refreshed_in_silence(start_daemon, client):
