@@ -139,7 +139,7 @@ class Engine:
         if size > len(slots):
             slots = _slot_table(slots, size)
         # A hash picks a bias by its low bits, so copies side by side keep what was learnt.
-        if (copies := min(4 * size, MAX_BIASES) // len(biases)) > 1:
+        if (copies := min(2 * size, MAX_BIASES) // len(biases)) > 1:
             biases = np.tile(biases, (copies, 1))
         if len(weights) < (sets := sets_for(codes - 1)) and self.head["learnt"] >= SETS_FROM:
             weights = np.concatenate([weights, first_weights(sets, len(extras))[len(weights) :]])
