@@ -193,8 +193,11 @@ class NaiveBlend:
         ]
 
     def _weight(self, chosen, name):
-        kind = name[0] if isinstance(name, tuple) else "slot" if name in range(16) else name
-        firsts = {"slot": 0.055, "count": 0.015, "base": 0.3, "time": 0.05, "fading": 0.05}
+        kind = name[0] if isinstance(name, tuple) else name
+        if isinstance(kind, int):
+            kind = "slot" if kind < 16 else "extra"
+        firsts = {"slot": 0.055, "count": 0.015, "base": 0.3}
+        firsts |= dict.fromkeys(("time", "fading", "extra"), 0.05)
         first = 0.2 if name == ("count", "active") else firsts.get(kind, 0.0)
         start = [first, 4.0] if chosen == "all" else [0.0, 13.0]
         return self.mixer.setdefault((chosen, name), start)

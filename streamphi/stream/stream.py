@@ -261,16 +261,19 @@ class Stream:
     @property
     def memory_bytes(self) -> int:
         """An estimate of all that it holds."""
-        parts = self.learner, self.own.ids, self.own.alerts
-        return sum(part.memory_bytes for part in parts) + _OWN_BYTES
+        return self.learner.memory_bytes + self._own_bytes
+
+    @property
+    def _own_bytes(self) -> int:
+        return self.own.ids.memory_bytes + self.own.alerts.memory_bytes + _OWN_BYTES
 
     def summary(self) -> Summary:
         learner, own = self.learner, self.own
         standing, latest = grouped(learner.raised())
-        due = learner.next_due
+        due, totals = learner.next_due, learner.totals()
         return Summary(
-            totals=learner.totals(),
-            memory_bytes=self.memory_bytes,
+            totals=totals,
+            memory_bytes=totals.memory_bytes + self._own_bytes,
             prediction=self._prediction or learner.predict(learner.latest_key),
             frozen=learner.frozen,
             due=due if due < math.inf else None,

@@ -48,7 +48,7 @@ def first_weights(sets: int, extras: int) -> Array:
     """
     blocks = -(-(EXTRAS + extras) // LANES)
     start = np.zeros(blocks * LANES, np.float32)
-    start[:CONTEXTS], start[COUNTS:ACTIVE_ODDS], start[TIMES:EXTRAS] = 0.055, 0.015, 0.05
+    start[:CONTEXTS], start[COUNTS:ACTIVE_ODDS], start[TIMES:] = 0.055, 0.015, 0.05
     # The active state still speaks after an odd history, where the longer contexts know nothing.
     start[ACTIVE_ODDS], start[BASE_ODDS], start[FADING] = 0.2, 0.3, 0.05
     weights = np.zeros((sets, blocks, 2, LANES), np.float32)
