@@ -41,7 +41,10 @@ def test_a_device_that_restarts_its_ids_loses_nothing_even_across_a_kill(start_d
 
 
 def test_a_huge_batch_holds_up_neither_other_streams_nor_a_stop(start_daemon, client):
-    daemon = start_daemon("--set", "horizon=2", "--set", "criterion=cost")
+    # With a pattern the events go one by one, which takes far longer than a stop may.
+    daemon = start_daemon(
+        "--set", 'patterns=[{name="p", steps=["never"]}]', "--set", "time=arrival"
+    )
     client.publish(EVENTS, str(random.Random(0).choices(range(10), k=340_000)).replace(" ", ""))
     for seq in (1, 2):  # The second is read only after the batch was taken in.
         client.publish("streamphi/events/b", "x")

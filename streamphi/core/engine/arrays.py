@@ -141,7 +141,8 @@ class Engine:
         # A hash picks a bias by its low bits, so copies side by side keep what was learnt.
         if (copies := min(2 * size, MAX_BIASES) // len(biases)) > 1:
             biases = np.tile(biases, (copies, 1))
-        if len(weights) < (sets := sets_for(codes - 1)) and self.head["learnt"] >= SETS_FROM:
+        specialised = len(weights) > 1 or self.head["learnt"] >= SETS_FROM
+        if specialised and len(weights) < (sets := sets_for(codes - 1)):
             weights = np.concatenate([weights, first_weights(sets, len(extras))[len(weights) :]])
         self.head["slot_room"] = min(_slots_that_fit(size) - margin - 2, self.settings.max_contexts)
         return st.Blend(slots, biases, weights, extras)
