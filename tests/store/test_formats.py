@@ -5,11 +5,12 @@ import shutil
 from pathlib import Path
 
 import msgspec
+import numpy as np
 import pytest
 
 from streamphi import Learner
 from streamphi.core.engine.pruning import scale_counts
-from streamphi.core.engine.weights import first_weights
+from streamphi.core.engine.weights import first_weights, input_names
 from streamphi.store import Store
 from tests.store import sample, sample_daemon
 from tests.store.sample_daemon import SETTINGS, STORED, paid
@@ -53,6 +54,13 @@ def test_a_killed_daemons_streams_predict_as_well_as_they_did(store, name):
     learner = store.stream(name, SETTINGS[name]).learner
     assert (learner.seq, learner.totals().map) == (STORED, EXPECTED["maps"][name])
     assert max(ratios(name, Learner.restore(learner.snapshot())).values()) < 1.01
+
+
+def test_what_the_blend_has_gained_starts_with_small_steps(store):
+    blend = store.stream("logs", SETTINGS["logs"]).learner._model.engine.state.blend
+    squares, lane = blend.weights[0, :, 1].ravel(), input_names(48).index("bag of 10")
+    assert squares[lane] > 0.5 * squares[:12].mean() > 4
+    assert np.median(blend.biases[1::2, 1]) == pytest.approx(5, abs=1)
 
 
 def test_its_ids_receipts_and_remembered_values_are_there(store):
