@@ -26,6 +26,7 @@ class Awake:
         self.busy: asyncio.Task[None] | None = None
         self.unapplied = 0  # Records that the journal has, and the stream has yet to get.
         self.uses = 0
+        self.unsaved_events = 0  # Since it woke or was last saved.
         self.memory_bytes = 0
         self.smallest_bytes = 0  # A size at which pruning gained next to nothing.
         self.snapshots_wanted = 0

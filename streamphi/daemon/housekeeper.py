@@ -23,7 +23,8 @@ from streamphi.stream.stream import Stream
 _LOOK_SECONDS = 1.0  # When no commit comes.
 _STREAMS_PER_ROUND, _BYTES_PER_ROUND = 200, 16 << 20  # What is saved at once, and so held twice.
 _SMALL_BYTES = 1 << 20  # Such a stream is saved in less time than a thread takes to start on it.
-_QUICK_TO_REPLAY_BYTES = 2048  # So few rows take no longer to apply than a snapshot to write.
+# So few rows and events take no longer to apply than a snapshot to write.
+_QUICK_TO_REPLAY_BYTES, _QUICK_TO_REPLAY_EVENTS = 2048, 32
 _RESTS = 4  # Times as long as a round took, so that snapshots never take most of a core.
 _AFTER_SLEEP = 0.95  # Of the memory limit, so that streams go to sleep in groups.
 _WORTH_PRUNING = 1.25  # Times a size at which pruning gained next to nothing.
@@ -87,11 +88,7 @@ class Housekeeper:
         """One that is used meanwhile stays awake. Says whether any went."""
         registry, marks = self._registry, [awake.uses for awake in chosen]
         await registry.summarise(chosen)
-        unsaved = [
-            awake
-            for awake in chosen
-            if awake.tail.new_bytes > _QUICK_TO_REPLAY_BYTES or awake.snapshots_wanted
-        ]
+        unsaved = [*filter(_worth_saving, chosen)]
         while unsaved and (saved := await self._save(unsaved)):
             del unsaved[:saved]
         if not chosen or unsaved:
@@ -163,6 +160,7 @@ class Housekeeper:
                 # snapshot holds exactly the rows up to this position.
                 position = self._journal.seal(awake.tail)
                 covered.append(awake.tail.new_bytes)
+                awake.unsaved_events = 0
                 small = awake.free if awake.memory_bytes < _SMALL_BYTES else None
                 taken.append(
                     (awake.tail, position, small.save() if small else await awake.read(Stream.save))
@@ -217,6 +215,12 @@ class Housekeeper:
             log.info("Removing %d stream(s), as requested", len(registry.being_removed))
             await self._committer.now()
             registry.being_removed.clear()
+
+
+def _worth_saving(awake: Awake) -> bool:
+    """Before it sleeps. A batch of bare symbols takes few bytes, but long to learn again."""
+    long = awake.tail.new_bytes > _QUICK_TO_REPLAY_BYTES
+    return long or awake.unsaved_events > _QUICK_TO_REPLAY_EVENTS or awake.snapshots_wanted > 0
 
 
 def _kept_bytes(awake: Awake) -> int:

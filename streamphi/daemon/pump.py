@@ -131,6 +131,7 @@ class Pump:
         if (awake := registry.find(name) or registry.begin(name)) is None:
             log_skips(self._status, ["too_many_streams"] * (len(events) if each else 1), name)
             return
+        awake.unsaved_events += len(events)
         # However large, one message leaves room for other streams' messages.
         size = min(len(events) * _EVENT_BYTES, self._most_bytes)
         last = (len(events) - 1) // _EVENTS_PER_RECORD * _EVENTS_PER_RECORD

@@ -95,3 +95,11 @@ async def test_a_stream_that_cannot_be_loaded_keeps_its_events_and_stops_no_othe
     assert rig.connection.published["streamphi/predictions/b"]
     found = rig.store.load(rig.store.catalogue.tail("a"), accept_loss=True)
     assert found.stream.learner.predict().symbol == "y"
+
+
+@pytest.mark.parametrize(("events", "saved"), [(10, False), (100, True)])
+async def test_a_stream_is_saved_for_sleep_if_its_batch_is_slow_to_replay(new_rig, events, saved):
+    rig = await new_rig()
+    await rig.feed("a", ["x", "y"] * (events // 2))
+    await rig.sleep_all()
+    assert (rig.registry.catalogue.tail("a").latest is not None) == saved
