@@ -28,8 +28,8 @@ def check(
 
     from streamphi.cli.check_printer import CheckPrinter
     from streamphi.cli.dead_targets import dead_targets
-    from streamphi.cli.files import recordings
-    from streamphi.cli.files.source import FileError, opened
+    from streamphi.files import recordings
+    from streamphi.files.source import FileError, opened
 
     if messages and messages.suffix.lower() == ".toml":
         config, messages = messages, None

@@ -14,10 +14,10 @@ from rich.text import Text
 from streamphi.cli.dead_targets import dead_symbols
 from streamphi.core.options import ModelSettings
 from streamphi.core.values import Event
+from streamphi.reports.wording import printable
 from streamphi.settings import Settings
 from streamphi.stream.admission import admit
 from streamphi.stream.ids import RecentIds
-from streamphi.views.wording import printable
 from streamphi.wire.decoder import Decoded, Decoder
 from streamphi.wire.skips import REASONS, ROUTINE
 from streamphi.wire.sparkplug_inputs import PAYLOAD_OPENERS

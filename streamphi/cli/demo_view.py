@@ -8,9 +8,9 @@ from rich.text import Text
 
 from streamphi.core.map_report import MapReport
 from streamphi.core.values import Switch
+from streamphi.reports.wording import counted, percent, printable
 from streamphi.views.documents import Detail
 from streamphi.views.drawing import tree
-from streamphi.views.wording import counted, percent, printable
 
 _SIDE_WIDTH = 24
 # By the bits that an event's surprise exceeds: one chance in 64, 8 and 2, as on the page.

@@ -10,8 +10,8 @@ from rich.text import Text
 
 from streamphi.cli.figures import duration
 from streamphi.core.ranked import OVERDUE, OpenKey, RankedKeys
+from streamphi.reports.wording import counted, percent, printable
 from streamphi.views.drawing import likeliest
-from streamphi.views.wording import counted, percent, printable
 
 _UNKNOWN = "?"
 _SHOWN_SYMBOLS, _LONGEST_SYMBOL = 4, 24  # What fits a wide terminal beside the other columns.

@@ -18,7 +18,7 @@ def label(
 ) -> None:
     """Tell a running daemon that sessions of one kind are normal, or abnormal, for good."""
     from streamphi.cli.asking import ask
-    from streamphi.views.wording import printable
+    from streamphi.reports.wording import printable
 
     settings = load_settings(config, sets, broker=broker)
     ask(settings.mqtt, "label", {"stream": stream, "signature": signature, "as": verdict}, wait)

@@ -11,8 +11,8 @@ from rich.tree import Tree
 from streamphi.cli.figures import table
 from streamphi.cli.playback import Result
 from streamphi.core.map_report import MapReport
+from streamphi.reports.wording import counted, printable
 from streamphi.views.drawing import likeliest, tree
-from streamphi.views.wording import counted, printable
 
 _CANDIDATES = 4  # Enough to show how close the choice was.
 _MAP_LINES = 24  # A terminal's usual height.

@@ -12,12 +12,12 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from streamphi.cli.alert_tally import AlertTally
-from streamphi.cli.files.source import FileError, Source
-from streamphi.cli.files.stats import FileStats
 from streamphi.cli.session_summary import Sessions, SessionTally
 from streamphi.core.map_report import MapReport
 from streamphi.core.values import Alert, CalibrationBin, Event, Prediction, TargetScore, Totals
 from streamphi.daemon.kernels import compile_kernels
+from streamphi.files.source import FileError, Source
+from streamphi.files.stats import FileStats
 from streamphi.stream.passing import Numbered, moments, times_before
 from streamphi.stream.records import Advance, Freeze, Heard, Learn, Record
 from streamphi.stream.stream import Stream

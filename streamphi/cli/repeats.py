@@ -5,7 +5,7 @@ from hashlib import blake2b
 
 import msgspec
 
-from streamphi.cli.files.source import FileError
+from streamphi.files.source import FileError
 from streamphi.stream.passing import Numbered
 
 _KEPT_FILES = 1000  # Years of daily exports.

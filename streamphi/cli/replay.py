@@ -99,10 +99,10 @@ def replay(
 
     With --state-dir and --stream, it trains that stored stream. An output FILE may be - for stdout.
     """
-    from streamphi.cli.files.columns import Columns
-    from streamphi.cli.files.events import EventReader, ReadOptions
-    from streamphi.cli.files.source import FileError, opened
-    from streamphi.cli.files.spellings import YEARS
+    from streamphi.files.columns import Columns
+    from streamphi.files.events import EventReader, ReadOptions
+    from streamphi.files.source import FileError, opened
+    from streamphi.files.spellings import YEARS
     from streamphi.settings.inputs import TIME_FORMATS
     from streamphi.store import Store, StoreError
     from streamphi.wire.topics import publishable

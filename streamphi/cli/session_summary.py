@@ -10,8 +10,8 @@ from rich.table import Table
 from rich.text import Text
 
 from streamphi.core.values import Alert, SymbolCount
+from streamphi.reports.wording import counted, printable
 from streamphi.stream.recent_alerts import is_new_normal
-from streamphi.views.wording import counted, printable
 
 LISTED = 100  # Signatures in each list of the JSON.
 COUNTED = 10_000  # Signatures held at once, in a few megabytes. Past it the rarest half goes.

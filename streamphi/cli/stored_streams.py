@@ -11,6 +11,7 @@ from rich.text import Text
 
 from streamphi.cli.common import fail
 from streamphi.core import export
+from streamphi.reports.wording import printable
 from streamphi.settings import Limits
 from streamphi.store import Store, removing
 from streamphi.store.catalogue import Removal
@@ -18,7 +19,6 @@ from streamphi.store.database import BEHIND
 from streamphi.store.journal import Commit, Tail
 from streamphi.stream.summary import Summary
 from streamphi.views.drawing import tree
-from streamphi.views.wording import printable
 from streamphi.wire.topics import matches
 
 _MOST_CHECKED = 1000  # A longer list comes from summaries, and shows no damage.

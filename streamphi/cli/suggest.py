@@ -69,8 +69,8 @@ def _say(line: str) -> None:
 
 
 def _read(recording: Path, filters: list[str], hearing: "Hearing") -> None:
-    from streamphi.cli.files import recordings
-    from streamphi.cli.files.source import FileError, opened
+    from streamphi.files import recordings
+    from streamphi.files.source import FileError, opened
     from streamphi.wire.topics import matches
 
     try:

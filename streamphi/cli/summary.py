@@ -10,12 +10,12 @@ from rich.console import Console, RenderableType
 from rich.text import Text
 
 from streamphi.cli.figures import Rows, filled, points, table
-from streamphi.cli.files.source import ROUTINE
 from streamphi.cli.map_summary import map_parts
 from streamphi.cli.playback import Result
 from streamphi.cli.session_summary import session_parts
 from streamphi.cli.target_summary import target_parts
-from streamphi.views.wording import counted, percent, printable
+from streamphi.files.source import ROUTINE
+from streamphi.reports.wording import counted, percent, printable
 
 _ENOUGH_EVENTS = 100  # A stream's default warm-up.
 _CLEAR_GAIN = 0.02  # The share of a baseline's log loss that counts as beating it.

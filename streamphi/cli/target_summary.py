@@ -8,7 +8,7 @@ from rich.text import Text
 
 from streamphi.cli.figures import Rows, duration, filled, points
 from streamphi.core.values import TargetScore
-from streamphi.views.wording import counted, percent, printable
+from streamphi.reports.wording import counted, percent, printable
 
 _PRECURSORS = 5  # The JSON has more.
 _LONGEST_NAME = 32  # So that a precursor's row fits in 80 columns.

@@ -4,9 +4,9 @@ from rich.text import Text
 
 from streamphi.core.map_report import MapReport
 from streamphi.core.values import Alert, Prediction, Waits
+from streamphi.reports.wording import counted, percent, printable
 from streamphi.stream.recent_alerts import is_new_normal
 from streamphi.views.drawing import likeliest
-from streamphi.views.wording import counted, percent, printable
 
 _SURPRISING_BITS = 6  # One chance in 64, from which the page also calls an event surprising.
 _UNITS = ((86_400, "days"), (3600, "h"), (60, "min"))

@@ -15,8 +15,8 @@ from streamphi.cli.common import fail
 from streamphi.cli.watch_lines import alert_text, map_text, prediction_text
 from streamphi.core.map_report import MapReport
 from streamphi.core.values import Alert, Prediction
+from streamphi.reports.wording import printable
 from streamphi.settings import Mqtt
-from streamphi.views.wording import printable
 from streamphi.wire.topics import Topics
 
 _RETRY_SECONDS = 2.0

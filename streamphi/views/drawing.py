@@ -8,7 +8,7 @@ from rich.text import Text
 from rich.tree import Tree
 
 from streamphi.core.map_report import MapReport, StateCounts
-from streamphi.views.wording import (
+from streamphi.reports.wording import (
     TIMES,
     amount,
     counted,

@@ -8,7 +8,7 @@ from msgspec import Struct
 from streamphi.core.map_report import MapReport, StateCounts
 from streamphi.core.reading.reports import shorten
 from streamphi.core.timeline.flow import Flow
-from streamphi.views.wording import habitual, state_words
+from streamphi.reports.wording import habitual, state_words
 
 LISTED = 300
 """The longest list of states, transitions or symbols."""

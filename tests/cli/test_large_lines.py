@@ -5,9 +5,9 @@ import tracemalloc
 
 import pytest
 
-from streamphi.cli.files.columns import Columns
-from streamphi.cli.files.events import EventReader, ReadOptions
-from streamphi.cli.files.source import FileError, opened
+from streamphi.files.columns import Columns
+from streamphi.files.events import EventReader, ReadOptions
+from streamphi.files.source import FileError, opened
 from streamphi.settings import Settings
 from tests.cli.replaying import invoke, written
 

@@ -8,10 +8,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from streamphi.cli.files.columns import Columns
-from streamphi.cli.files.events import EventReader, ReadOptions
-from streamphi.cli.files.source import FileError, opened
 from streamphi.core.values import Event
+from streamphi.files.columns import Columns
+from streamphi.files.events import EventReader, ReadOptions
+from streamphi.files.source import FileError, opened
 from streamphi.settings import Settings
 from tests.cli.replaying import written
 

@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from streamphi.cli.files.source import FileError, opened
-from streamphi.cli.files.xes import _events
+from streamphi.files.source import FileError, opened
+from streamphi.files.xes import _events
 from streamphi.settings import Settings
 from streamphi.settings.inputs import Bins
 from streamphi.wire.decoder import Decoder

@@ -11,7 +11,7 @@ import pytest
 
 from streamphi import Learner
 from streamphi.cli.packaging_line import HABITS, simulate
-from streamphi.views.wording import habitual
+from streamphi.reports.wording import habitual
 from tests.e2e.servers import STREAMPHI, Daemon, clean_environment, free_port, streamphi
 
 

@@ -5,11 +5,11 @@ import json
 import random
 from collections import Counter, defaultdict
 
-from streamphi.cli.files.columns import Columns
-from streamphi.cli.files.events import EventReader, ReadOptions
-from streamphi.cli.files.source import opened
 from streamphi.cli.playback import Playback
 from streamphi.core.learner import Learner
+from streamphi.files.columns import Columns
+from streamphi.files.events import EventReader, ReadOptions
+from streamphi.files.source import opened
 from streamphi.flink.keeper import Keeper
 from streamphi.flink.moving import returning, write_state_dir
 from streamphi.flink.routing import Router

@@ -8,8 +8,8 @@ import pytest
 from rich.console import Console
 
 from streamphi import Learner
+from streamphi.reports.wording import printable, symbol_words
 from streamphi.views.drawing import tree
-from streamphi.views.wording import printable, symbol_words
 
 WAITS = {"order": 60, "pack": 600, "check": 0}
 

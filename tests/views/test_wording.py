@@ -5,8 +5,8 @@ import random
 import pytest
 
 from streamphi import Learner
+from streamphi.reports.wording import TIMES
 from streamphi.views.map_document import map_document
-from streamphi.views.wording import TIMES
 
 
 def learnt(step, events=8000):

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from streamphi.cli.files.columns import Columns, folded
-from streamphi.cli.files.recordings import Recorded
-from streamphi.cli.files.source import Row, Source
+from streamphi.files.columns import Columns, folded
+from streamphi.files.recordings import Recorded
+from streamphi.files.source import Row, Source
 from streamphi.settings.inputs import NO_READING, Input
 from streamphi.wire.topics import matches
 

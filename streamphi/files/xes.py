@@ -6,8 +6,8 @@ from dataclasses import replace
 from itertools import chain, islice
 from xml.parsers import expat
 
-from streamphi.cli.files.columns import Columns, Getter, built, find, lacking
-from streamphi.cli.files.source import MAX_LINE, FileError, Row, Source
+from streamphi.files.columns import Columns, Getter, built, find, lacking
+from streamphi.files.source import MAX_LINE, FileError, Row, Source
 
 _ROOT = re.compile(r"<(\w+:)?log[\s>]")
 _SHORT_NAMES = {

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from streamphi.cli.files import (
+from streamphi.files import (
     decoding,
     homeassistant,
     objects,
@@ -15,12 +15,12 @@ from streamphi.cli.files import (
     timestamps,
     xes,
 )
-from streamphi.cli.files.columns import Columns, Getter, built, folded, lacking, named_in
-from streamphi.cli.files.recorded_bins import RecordedBins
-from streamphi.cli.files.recordings import Recorded
-from streamphi.cli.files.source import FileError, Row, Source
-from streamphi.cli.files.spellings import Spelling
-from streamphi.cli.files.tables import Header
+from streamphi.files.columns import Columns, Getter, built, folded, lacking, named_in
+from streamphi.files.recorded_bins import RecordedBins
+from streamphi.files.recordings import Recorded
+from streamphi.files.source import FileError, Row, Source
+from streamphi.files.spellings import Spelling
+from streamphi.files.tables import Header
 from streamphi.settings import Settings
 from streamphi.settings.inputs import Bins
 from streamphi.stream.passing import Numbered

@@ -2,7 +2,7 @@
 
 import re
 
-from streamphi.cli.files.source import FileError, Source
+from streamphi.files.source import FileError, Source
 
 _XML_START = re.compile(r"<\?xml\s|<!DOCTYPE\s|<!--", re.IGNORECASE)
 _TAG = re.compile(r"<[A-Za-z][\w:.-]*[\s/>]")

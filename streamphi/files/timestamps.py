@@ -7,8 +7,8 @@ from itertools import chain, islice, pairwise
 
 import msgspec
 
-from streamphi.cli.files.source import FileError, Row, Source
-from streamphi.cli.files.spellings import SAMPLE, Spelling, parser_for
+from streamphi.files.source import FileError, Row, Source
+from streamphi.files.spellings import SAMPLE, Spelling, parser_for
 from streamphi.wire import times
 
 

@@ -7,8 +7,8 @@ from dataclasses import replace
 from itertools import chain, repeat
 from typing import Any
 
-from streamphi.cli.files.columns import Columns, Getter, find, lacking, line_column, trimmed
-from streamphi.cli.files.source import MAX_LINE, FileError, Row, Source
+from streamphi.files.columns import Columns, Getter, find, lacking, line_column, trimmed
+from streamphi.files.source import MAX_LINE, FileError, Row, Source
 from streamphi.wire.payloads import json_of
 from streamphi.wire.skips import Skip
 from streamphi.wire.times import LONGEST, date_order

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from streamphi.cli.files import objects
-from streamphi.cli.files.source import Source
+from streamphi.files import objects
+from streamphi.files.source import Source
 from streamphi.wire.times import unix_time
 
 _LONGEST_TOPIC = 65_535  # MQTT gives its length two bytes.

@@ -8,7 +8,7 @@ from typing import Any
 
 import regex
 
-from streamphi.cli.files.source import FileError, Row, Source
+from streamphi.files.source import FileError, Row, Source
 from streamphi.settings.inputs import template_parts
 from streamphi.wire.masks import mask
 from streamphi.wire.payloads import scalar_text

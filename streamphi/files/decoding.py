@@ -7,13 +7,13 @@ from typing import IO
 
 import msgspec
 
-from streamphi.cli.files.recorded_bins import RecordedBins
-from streamphi.cli.files.recordings import Recorded
-from streamphi.cli.files.source import FileError, Source
+from streamphi.files.recorded_bins import RecordedBins
+from streamphi.files.recordings import Recorded
+from streamphi.files.source import FileError, Source
+from streamphi.reports.wording import counted
 from streamphi.settings import Settings
 from streamphi.settings.inputs import Input, Side
 from streamphi.stream.passing import Numbered
-from streamphi.views.wording import counted
 from streamphi.wire.decoder import Decoder
 
 

@@ -5,8 +5,8 @@ from contextlib import suppress
 from itertools import chain
 from typing import Literal
 
-from streamphi.cli.files.source import Row, Source
 from streamphi.core.values import symbol_text
+from streamphi.files.source import Row, Source
 from streamphi.settings.inputs import Bins, Reading
 from streamphi.wire.auto_bins import choose_bins
 from streamphi.wire.held import HeldReadings

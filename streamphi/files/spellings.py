@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from streamphi.cli.files.source import FileError, Row, Source
+from streamphi.files.source import FileError, Row, Source
 from streamphi.wire import times
 
 SAMPLE = 200  # Rows that show the spelling and order of times, even if a few of them are odd.

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 from unicodedata import normalize
 
-from streamphi.cli.files.columns import (
+from streamphi.files.columns import (
     Columns,
     Getter,
     built,
@@ -18,7 +18,7 @@ from streamphi.cli.files.columns import (
     line_column,
     trimmed,
 )
-from streamphi.cli.files.source import MAX_LINE, FileError, Row, Source
+from streamphi.files.source import MAX_LINE, FileError, Row, Source
 from streamphi.wire.times import number
 
 _SEPARATORS = ",;\t|"

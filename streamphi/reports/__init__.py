@@ -1,0 +1,1 @@
+"""Every sentence that a person reads. The terminal and the pages only lay them out."""
