@@ -1,5 +1,7 @@
 """The command line: one file a command. Each imports what is heavy only when it runs."""
 
+import io
+import sys
 from typing import Annotated
 
 import typer
@@ -41,4 +43,7 @@ def _about(
 
 
 def main() -> None:
+    # Windows gives a pipe or a file an encoding such as cp1252, which lacks most letters.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     app(prog_name="streamphi")
