@@ -54,7 +54,7 @@ def check(
         return
     printer.describe(config)
     if live:
-        from streamphi.cli.listening import listen
+        from streamphi.cli.client import listen
 
         def show(topic: str, payload: bytes, retained: bool, arrival: float) -> bool:
             printer.show(topic, payload, retained, arrival)

@@ -1,13 +1,20 @@
-"""The MQTT client of a command that visits the broker: it has no will and no stored session."""
+"""How a command visits the broker, to ask or to listen: with no will and no stored session."""
 
+import asyncio
 import logging
 import secrets
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
 
 import aiomqtt
+import msgspec
 
-from streamphi.cli.common import fail
+from streamphi.cli.common import fail, run_loop
 from streamphi.mqtt import client_options
 from streamphi.settings import Mqtt
+from streamphi.wire.topics import Topics
 
 _QUEUED_MESSAGES = 10_000  # Past this, a slow terminal misses messages.
 
@@ -27,3 +34,101 @@ def new_client(mqtt: Mqtt, job: str) -> aiomqtt.Client:
         max_queued_incoming_messages=_QUEUED_MESSAGES,
         **options,
     )
+
+
+class _Answer(msgspec.Struct):
+    id: Any
+    status: str
+    data: Any = None
+    error: str = ""
+
+
+def ask(mqtt: Mqtt, verb: str, fields: dict[str, object], seconds: float) -> Any:
+    """The answer's `data`, or exit 2 with the cause."""
+    request_id = secrets.token_hex(8)
+    try:
+        payload = msgspec.json.encode({"id": request_id, **fields})
+    except UnicodeError:
+        fail("the arguments should be UTF-8")
+    topics = Topics(mqtt.prefix)
+    try:
+        answer = run_loop(_exchange(mqtt, topics, verb, payload, request_id, seconds))
+    except aiomqtt.MqttError as error:
+        fail(f"no connection to {mqtt.broker} ({error})")
+    if answer is None:
+        fail(
+            f"no answer on {topics.response(verb)} within {seconds:g} s: is the daemon running "
+            f"on {mqtt.broker}, and may this user publish to {topics.request(verb)}?"
+        )
+    if answer.status != "ok":
+        fail(answer.error)
+    return answer.data
+
+
+async def _exchange(
+    mqtt: Mqtt, topics: Topics, verb: str, payload: bytes, wanted: str, seconds: float
+) -> _Answer | None:
+    async with new_client(mqtt, "ask") as client:
+        await client.subscribe(topics.response(verb))
+        # At QoS 0 the broker keeps it for no absent daemon, to be carried out long after we failed.
+        await client.publish(topics.request(verb), payload)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                async for message in client.messages:
+                    with suppress(ValueError, RecursionError):  # Then it is no daemon's.
+                        answer = msgspec.json.decode(message.payload, type=_Answer)
+                        if answer.id == wanted:
+                            return answer
+    return None
+
+
+Heard = Callable[[str, bytes, bool, float], bool]
+"""Takes a topic, a payload, the retain flag and the arrival time. Says whether to go on."""
+
+
+def listen(
+    mqtt: Mqtt,
+    filters: list[str],
+    seconds: float | None,
+    started: Callable[[], None],
+    heard: Heard,
+    each_second: Callable[[], None] = lambda: None,
+) -> str | None:
+    """Until the time is up, `heard` returns False, Ctrl-C, or the connection is lost.
+
+    Only the last returns anything: a line that says so. Exits 2 if it can't start to listen.
+    """
+    listening = False
+
+    async def tick() -> None:
+        while True:
+            await asyncio.sleep(1)
+            each_second()
+
+    async def receive(client: aiomqtt.Client) -> None:
+        async for message in client.messages:
+            if not heard(message.topic.value, bytes(message.payload), message.retain, time.time()):
+                return
+
+    async def session() -> None:
+        nonlocal listening
+        async with new_client(mqtt, "check") as client:
+            codes = await client.subscribe([(wanted, 0) for wanted in filters])
+            for wanted, code in zip(filters, codes, strict=True):
+                if code != 0:
+                    fail(f"{mqtt.broker} refused the subscription to {wanted}")
+            listening = True
+            started()
+            ticking = asyncio.create_task(tick())
+            with suppress(TimeoutError):
+                await asyncio.wait_for(receive(client), seconds)
+            ticking.cancel()
+
+    try:
+        with suppress(KeyboardInterrupt):
+            run_loop(session())
+    except aiomqtt.MqttError as error:
+        if not listening:
+            fail(f"no connection to {mqtt.broker}: {error}")
+        return f"lost the connection to {mqtt.broker}"
+    return None

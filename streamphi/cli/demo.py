@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from streamphi.cli.common import fail
+from streamphi.cli.common import fail, run_loop
 
 
 def demo(
@@ -29,11 +29,11 @@ def demo(
     # Until the show begins there is nothing to tidy up, and a compiler can't be asked to stop.
     signal.signal(signal.SIGINT, lambda *_: os._exit(0))
 
-    from streamphi.cli.demo_show import Plan, perform
     from streamphi.daemon.app import StartError
+    from streamphi.demo.show import Plan, perform
     from streamphi.settings import SettingsError
 
     try:
-        perform(Plan(seconds, http, rate, seed, browser))
+        run_loop(perform(Plan(seconds, http, rate, seed, browser)))
     except (SettingsError, StartError) as error:
         fail(error)

@@ -24,7 +24,7 @@ def keys(
     """List a stream's open keys in a running daemon, the worst first."""
     import json
 
-    from streamphi.cli.asking import ask
+    from streamphi.cli.client import ask
     from streamphi.cli.keys_table import print_keys
 
     settings = load_settings(config, sets, broker=broker)

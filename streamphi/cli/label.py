@@ -17,7 +17,7 @@ def label(
     wait: WaitOption = 10,
 ) -> None:
     """Tell a running daemon that sessions of one kind are normal, or abnormal, for good."""
-    from streamphi.cli.asking import ask
+    from streamphi.cli.client import ask
     from streamphi.reports.wording import printable
 
     settings = load_settings(config, sets, broker=broker)

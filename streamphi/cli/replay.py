@@ -146,8 +146,8 @@ def replay(
             # Only now, so that a mistake above doesn't wait for the compiler.
             from streamphi.cli import summary
             from streamphi.cli.playback import Playback, waiting
-            from streamphi.cli.repeats import unless_learnt
             from streamphi.core.learner import Learner
+            from streamphi.files.repeats import unless_learnt
             from streamphi.stream.stream import Stream
 
             store = stack.enter_context(Store(state_dir)) if state_dir else None

@@ -87,7 +87,7 @@ def _read(recording: Path, filters: list[str], hearing: "Hearing") -> None:
 def _listen(settings: "Settings", filters: list[str], seconds: float, hearing: "Hearing") -> None:
     from itertools import count
 
-    from streamphi.cli.listening import listen
+    from streamphi.cli.client import listen
 
     ticks = count(1)
 

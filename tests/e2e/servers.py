@@ -135,7 +135,7 @@ class Broker(Server):
 
     def start(self):
         if self.embedded:
-            self.spawn([sys.executable, "-m", "streamphi.cli.broker", str(self.port)])
+            self.spawn([sys.executable, "-m", "streamphi.demo.broker", str(self.port)])
         else:
             shipped = (ROOT / "deploy/mosquitto.conf").read_text().splitlines()
             lines = [

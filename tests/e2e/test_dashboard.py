@@ -11,7 +11,7 @@ from itertools import islice
 import pytest
 import yaml
 
-from streamphi.cli.packaging_line import simulate
+from streamphi.demo.packaging_line import simulate
 from tests.e2e.servers import ROOT, Server, free_port
 
 CONFIG = """

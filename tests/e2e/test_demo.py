@@ -10,7 +10,7 @@ from itertools import islice
 import pytest
 
 from streamphi import Learner
-from streamphi.cli.packaging_line import HABITS, simulate
+from streamphi.demo.packaging_line import HABITS, simulate
 from streamphi.reports.wording import habitual
 from tests.e2e.servers import STREAMPHI, Daemon, clean_environment, free_port, streamphi
 

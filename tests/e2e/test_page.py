@@ -9,8 +9,8 @@ import pytest
 from playwright.sync_api import expect
 
 from streamphi import Event, Learner
-from streamphi.cli.packaging_line import simulate
 from streamphi.core.map_report import Context, Item, StateCounts, Transition
+from streamphi.demo.packaging_line import simulate
 from streamphi.stream.records import Learn
 from streamphi.stream.stream import Stream
 from streamphi.views import documents

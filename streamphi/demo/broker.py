@@ -1,6 +1,6 @@
 """An MQTT 3.1.1 broker on loopback, for the demo and for machines without Mosquitto.
 
-It needs the extra `demo`. `python -m streamphi.cli.broker PORT` runs it until it is stopped.
+It needs the extra `demo`. `python -m streamphi.demo.broker PORT` runs it until it is stopped.
 """
 
 import asyncio

@@ -20,16 +20,15 @@ import msgspec
 from rich.console import Console
 from rich.live import Live
 
-from streamphi.cli import demo_view
-from streamphi.cli.broker import embedded_broker, free_port
-from streamphi.cli.common import run_loop
-from streamphi.cli.packaging_line import simulate
 from streamphi.core.map_report import MapReport
 from streamphi.core.warming import warm_up
 from streamphi.daemon.app import started
 from streamphi.daemon.kernels import compile_kernels
 from streamphi.daemon.service import Service
 from streamphi.daemon.status import Status
+from streamphi.demo import view
+from streamphi.demo.broker import embedded_broker, free_port
+from streamphi.demo.packaging_line import simulate
 from streamphi.mqtt import client_options
 from streamphi.settings import Settings, load
 from streamphi.stream.stream import Stream
@@ -56,7 +55,7 @@ class Plan(NamedTuple):
     browser: bool
 
 
-def perform(plan: Plan) -> None:
+async def perform(plan: Plan) -> None:
     """Raises SettingsError or StartError for an address that can't be used."""
     console = Console(highlight=False, markup=False, emoji=False)
     logging.basicConfig(format="%(levelname)s %(message)s")
@@ -69,7 +68,7 @@ def perform(plan: Plan) -> None:
         compile_kernels(status.update)
         warm_up()
     with tempfile.TemporaryDirectory(prefix="streamphi-demo-") as scratch:
-        run_loop(_perform(plan, settings.http.address, scratch, console))
+        await _perform(plan, settings.http.address, scratch, console)
 
 
 async def _perform(plan: Plan, http: str, scratch: str, console: Console) -> None:
@@ -144,16 +143,16 @@ async def _show(
         while True:
             detail, report = await awake.read(look)
             if console.is_interactive:
-                live.update(demo_view.screen(detail, report, footer, console.height), refresh=True)
+                live.update(view.screen(detail, report, footer, console.height), refresh=True)
             else:
                 for switch in detail.switches:
                     if switch.seq > told:
-                        console.print(demo_view.switched(switch))
+                        console.print(view.switched(switch))
                 told = detail.totals.events
             if over.is_set() or time.monotonic() >= end:
                 break
             await asyncio.sleep(_FRAME_SECONDS)
-    console.print(f"Simulated line: {demo_view.score(detail)}")
+    console.print(f"Simulated line: {view.score(detail)}")
     console.print(tree(report))
 
 
