@@ -1,0 +1,105 @@
+"""A state directory of format 2 opens whole, and goes on as under the release that wrote it."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from streamphi import Event
+from streamphi.store import Store
+from streamphi.stream.stream import Stream
+from streamphi.wire.decoder import Decoder
+from tests.store import sample_observers as sample
+from tests.store.sample_observers import SETTINGS, STREAMS, go_on, knowledge
+
+KEPT = Path(__file__).parent / "formats" / "2"
+EXPECTED = json.loads((KEPT / "expected.json").read_text())
+TOLERANCE = 1e-4  # A release that changes the model on purpose has to widen this.
+
+
+@pytest.fixture
+def store(tmp_path):
+    shutil.unpack_archive(KEPT / "state.zip", tmp_path)
+    with Store(tmp_path) as opened:
+        yield opened
+
+
+def differences(found, expected, path=""):
+    """Where `found` is not as `expected`. A field that the stored release lacked is ignored."""
+    if isinstance(expected, dict) and isinstance(found, dict):
+        for name, value in expected.items():
+            yield from differences(found.get(name), value, f"{path}.{name}")
+    elif isinstance(expected, list) and isinstance(found, list | tuple):
+        if len(found) != len(expected):
+            yield f"{path}: {len(found)} items, not {len(expected)}"
+        for at, pair in enumerate(zip(found, expected, strict=False)):
+            yield from differences(*pair, f"{path}[{at}]")
+    elif isinstance(expected, float) and isinstance(found, int | float):
+        if abs(found - expected) > TOLERANCE * (1 + min(abs(expected), 1000)):
+            yield f"{path}: {found}, not {expected}"
+    elif found != expected:
+        yield f"{path}: {found!r}, not {expected!r}"
+
+
+def assert_same(found, expected):
+    assert not list(differences(found, expected))[:10]
+
+
+def opened(store, name):
+    return store.stream(name, SETTINGS[name])
+
+
+def test_every_kind_of_alert_that_can_stand_is_in_the_sample():
+    standing = [alert for name in STREAMS for alert in EXPECTED[name]["opened"]["standing"]]
+    kinds = {alert["kind"] for alert in standing}
+    assert kinds == {"target", "unusual", "silence", "overdue", "session"}
+    assert {"key" in alert for alert in standing if alert["kind"] == "overdue"} == {True, False}
+
+
+@pytest.mark.parametrize("name", STREAMS)
+def test_a_stream_opens_with_all_that_it_knew(store, name):
+    assert_same(knowledge(opened(store, name).learner), EXPECTED[name]["opened"])
+
+
+@pytest.mark.parametrize("saved_again", [False, True])
+@pytest.mark.parametrize("name", STREAMS)
+def test_a_stream_goes_on_as_it_would_have(store, name, saved_again):
+    stream = opened(store, name)
+    if saved_again:
+        stream = Stream.load(name, stream.save(), store.limits)
+    given = go_on(stream, STREAMS[name]()[2])
+    given["afterwards"] = knowledge(stream.learner)
+    assert_same(given, {part: EXPECTED[name][part] for part in given})
+
+
+@pytest.mark.parametrize("name", ["orders", "door"])
+def test_standing_alerts_are_cleared_in_time_and_not_raised_again(store, name):
+    stream = opened(store, name)
+    standing = knowledge(stream.learner)["standing"]
+    alerts = go_on(stream, STREAMS[name]()[2])["alerts"]
+    assert len(standing) == len(EXPECTED[name]["opened"]["standing"]) > 0
+    for old in standing:
+        # One clearing ends all unusual events, or all flagged sessions, and names no key.
+        apart_by = () if old["kind"] in ("unusual", "session") else ("target", "key", "symbol")
+        fields = ("kind", *apart_by)
+        own = [new for new in alerts if all(new.get(f) == old.get(f) for f in fields)]
+        assert own[0]["state"] == "cleared"
+
+
+def test_the_event_in_doubt_is_taken_back_if_the_next_one_does_not_follow_it(store):
+    stream, (saved, _, _) = opened(store, "meter"), STREAMS["meter"]()
+    assert_same(go_on(stream, sample.denial(saved)), EXPECTED["denied"])
+
+
+@pytest.mark.parametrize(("symbol", "flagged"), [("gift", False), ("voucher", True)])
+def test_a_label_still_holds(store, symbol, flagged):
+    outcome = opened(store, "orders").learner.learn([Event(y, key="k") for y in ("new", symbol)])
+    assert any(alert.kind == "session" and alert.key == "k" for alert in outcome.alerts) == flagged
+
+
+def test_the_inputs_go_on_with_what_they_remembered(store):
+    decoder = Decoder(sample.INPUTS)
+    decoder.recall(store.remembered())
+    assert sample.decoded(decoder, sample.NEXT_MESSAGES) == EXPECTED["decoded"]
+    assert sample.decoded(Decoder(sample.INPUTS), sample.NEXT_MESSAGES) != EXPECTED["decoded"]
