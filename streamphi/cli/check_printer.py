@@ -18,6 +18,7 @@ from streamphi.reports.wording import printable
 from streamphi.settings import Settings
 from streamphi.stream.admission import admit
 from streamphi.stream.ids import RecentIds
+from streamphi.stream.records import Heard
 from streamphi.wire.decoder import Decoded, Decoder
 from streamphi.wire.skips import REASONS, ROUTINE
 from streamphi.wire.sparkplug_inputs import PAYLOAD_OPENERS
@@ -106,7 +107,8 @@ class CheckPrinter:
         batches, decoded.batches, settings = decoded.batches, [], self._settings
         for stream, events in batches:
             ids, model = self._ids[stream], settings.for_stream(stream)
-            new, skips = admit(events, arrival or ids.listened, ids, model, settings.limits)
+            heard = Heard(listened=arrival or ids.listened)
+            new, skips = admit(events, heard, ids, model, settings.limits)
             decoded.skips += skips
             decoded.batches += [(stream, [*new])] if new else []
 

@@ -1,5 +1,6 @@
 """All that the daemon asks of MQTT: take messages, publish, commit, and then acknowledge."""
 
+import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -15,6 +16,14 @@ from streamphi.stream.records import Heard
 
 _FULL_GROUP = 10  # Half the 20 messages that Mosquitto sends ahead of our acknowledgements.
 _NOTE_SECONDS = 30  # A crash sets the listening time back by at most this.
+# What a connection stores between runs, and the values in a new state directory.
+_NOTES: dict[str, Any] = {
+    "settled": 0,
+    "steady_packet_ids": False,
+    "filters": [],
+    "listened": 0.0,
+    "listened_at": 0.0,
+}
 
 
 class Checkpoint(Struct):
@@ -40,11 +49,13 @@ class Connection:
         notes: Mapping[str, Any],
         receipts: Iterable[tuple[int, bytes]],
     ) -> None:
-        unset = {"settled": 0, "steady_packet_ids": False, "filters": [], "listened": 0.0}
-        self._noted: dict[str, Any] = {name: notes.get(name, unset[name]) for name in unset}
-        noted, limits, self._status = self._noted, settings.limits, status
+        self._noted = noted = {name: notes.get(name, unset) for name, unset in _NOTES.items()}
+        self._status = status
+        limits = settings.limits
         self._receipts = Receipts(noted["settled"], receipts, steady=noted["steady_packet_ids"])
-        self._inbox = Inbox(status, limits.incoming_bytes, self._receipts, noted["listened"])
+        self._inbox = Inbox(
+            status, limits.incoming_bytes, self._receipts, noted["listened"], noted["listened_at"]
+        )
         self._outbox = Outbox(status, limits.outgoing_bytes)
         self._session = Session(settings, status, self._inbox, self._outbox, noted["filters"])
         self.resubscribe(inputs, extras)
@@ -59,7 +70,9 @@ class Connection:
         inbox.backlog.check()
         if inbox.link:
             inbox.link.keep_alive()
-        inbox.listened += inbox.listening
+        if inbox.listening:
+            inbox.listened += 1
+            inbox.listened_at = time.time()
         inbox.settle()
         self._outbox.beat()
         self._status.outgoing_bytes = self._outbox.backlog_bytes
@@ -158,6 +171,8 @@ class Connection:
             "steady_packet_ids": self._receipts.steady,
             "filters": self._session.held_filters,
         }
-        if self._inbox.listened >= self._noted["listened"] + _NOTE_SECONDS:
-            notes["listened"] = self._inbox.listened
+        inbox = self._inbox
+        if inbox.closed or abs(inbox.listened_at - self._noted["listened_at"]) >= _NOTE_SECONDS:
+            notes["listened"] = inbox.listened
+            notes["listened_at"] = inbox.listened_at
         return {name: value for name, value in notes.items() if value != self._noted[name]}

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from streamphi.mqtt import packets
 from streamphi.mqtt.backlog import Backlog
@@ -58,11 +59,17 @@ class Inbox:
     """
 
     def __init__(
-        self, status: ConnectionStatus, max_bytes: int, receipts: Receipts, listened: float
+        self,
+        status: ConnectionStatus,
+        max_bytes: int,
+        receipts: Receipts,
+        listened: float,
+        listened_at: float,
     ) -> None:
         self.link: Link | None = None
         self.backlog, self.receipts = Backlog(), receipts
         self.listened = listened  # Seconds, over all runs.
+        self.listened_at = listened_at  # A Unix time before any backlog that is yet to come.
         self.taken = Taken(None)
         self.closed = False
         self._lost_at: float | None = None
@@ -85,7 +92,7 @@ class Inbox:
         self.link = self.taken.link = link
         self.taken.packet_ids = []  # The broker sends those again.
         if not link.session_present:
-            self._lost_at = time.time()
+            self._lost_at = self.listened_at = time.time()
         self.backlog.attach(link)
         self._queue(partial(self.receipts.connected, resumed=link.session_present))
 
@@ -138,7 +145,10 @@ class Inbox:
             if new:
                 name = topic.decode(errors="replace")
                 retained = flags & RETAIN > 0
-                return Message(name, payload, retained, read.arrival, read.heard, properties)
+                heard = read.heard
+                if flags & DUP and not self.receipts.steady:  # Steady receipts prove it new.
+                    heard = replace(heard, resent=True)
+                return Message(name, payload, retained, read.arrival, heard, properties)
             self._status.redelivered += 1
         return None
 
@@ -212,7 +222,9 @@ class Inbox:
             self._leave(turn)
 
     def _heard(self, now: float, at_most_once: bool = False) -> Heard:
-        return Heard(now, self.backlog.listening_since, self.listened, self._lost_at, at_most_once)
+        since = self.backlog.listening_since
+        waited = max(0.0, now - self.listened_at) if self.backlog.began else 0.0
+        return Heard(now, since, self.listened, self._lost_at, at_most_once, waited)
 
     def _queue(self, item: asyncio.Event | Callable[[], None]) -> None:
         self._items.append(item)

@@ -1,12 +1,15 @@
-"""Tells an event that has come before from a new one with the same id.
+"""Tells a duplicate from a new event that has the same id.
 
-An id alone proves little: counters start again when a device does, and one trace id or alarm list
-gives several events. So an event is a duplicate only if its id, key, symbol and time all came
-lately, as they do in a producer's retry or a broker's redelivery.
+An id alone proves little: counters start again, and one trace id or alarm list gives several
+events. So an event is a repeat only if its id, key, symbol and time all came lately. A repeat is a
+duplicate unless it has no time and its id is a counter that has restarted. Three things show that:
 
-A counter that goes back towards its start is either being retried or has restarted. Its repeats are
-dropped but held. If an id then brings another event than it did before, that shows a restart, and
-the held events are learnt after all.
+- The counter returns to its start and climbs.
+- The counter goes far back, and a known id then brings another event than it did before.
+- The counter is at its start, and may have been quiet for long while nobody was listening.
+
+Until that is settled, the repeats of a counter that has gone back are held. A restart releases
+them. The outcome depends on the records alone, so that recovery gives what the live run gave.
 """
 
 import math
@@ -15,35 +18,45 @@ from hashlib import blake2b
 from itertools import islice, takewhile
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from streamphi.core.values import BareEvents, Event, Events
+from streamphi.stream.records import Heard
 
 DIGEST_BYTES = 8
 _COUNTED = re.compile(r"(\D{0,32}|.{0,64}[-_:/.#])(\d{1,18})")  # As in 17, e17 or pump3-17.
+_HIGHEST_START = 1000  # Serial numbers that are all above this are not going to start again.
 _BYTES_PER_ITEM = 150
-_NEVER = -math.inf
 
 
 class _Counter(Struct, array_like=True):
-    """The numbered ids of one key and prefix."""
+    """The numbered ids of one key and prefix. It is stored, so new fields go at the end."""
 
     lowest: int
-    highest: int
+    highest: int  # Since its last restart.
     last: int
     heard: float
     restarts: int = 0
-    held: list[Event] | None = None  # A list while the ids are going over old ground.
+    held: list[Event] | None = None  # A list from when it goes back until that is settled.
+    from_start: bool = False  # Whether it went back as far as its start.
+    sent: float = math.inf  # The earliest Unix time at which its last event may have been sent.
+
+    def is_start(self, number: int) -> bool:
+        """A stream may get only some of a counter's ids, so the first eighth counts too."""
+        return number <= min(_HIGHEST_START, max(1, self.lowest, self.highest // 8))
 
 
 class RecentIds(Struct):
-    """Times are seconds of listening, so that downtime makes no id old.
+    """The ids that one stream has had lately.
+
+    Times are seconds of listening, so that a broker's redelivery is known after any downtime.
 
     >>> ids = RecentIds()
-    >>> def sift(symbols):
-    ...     events = [Event(symbol, id=number) for number, symbol in enumerate(symbols)]
-    ...     return "".join(event.symbol for event in ids.sift(events, 0.0, 120, 1000)[0])
-    >>> sift("aab"), sift("aabc"), sift("aax")  # New; a retry and one more; a restart.
-    ('aab', 'c', 'aax')
+    >>> def sift(*numbers):
+    ...     events = [Event("tick", id=number) for number in numbers]
+    ...     return [event.id for event in ids.sift(events, Heard(), 120, 1000)[0]]
+    >>> sift(1, 2, 3), sift(2, 3, 4), sift(1, 2)  # New; a retry and one more; a restart.
+    ([1, 2, 3], [4], [1, 2])
     """
 
     seen: dict[bytes, float] = {}  # When each digest came, oldest first.
@@ -53,26 +66,23 @@ class RecentIds(Struct):
     now: float = 0.0
     trimmed_at: float = 0.0
 
-    def sift(
-        self, events: Events, listened: float, seconds: float, most: int
-    ) -> tuple[Events, int]:
+    def sift(self, events: Events, heard: Heard, seconds: float, most: int) -> tuple[Events, int]:
         """The events to learn, and how many were dropped. Remembers `most` ids for `seconds`."""
-        if listened > self.listened:  # Another daemon's count may be lower.
-            self.now += listened - self.listened
-        self.listened = listened
+        if heard.listened > self.listened:  # Another daemon's count may be lower.
+            self.now += heard.listened - self.listened
+        self.listened = heard.listened
         if isinstance(events, BareEvents) or not most:
             return events, 0
-        new, dropped, since = [], 0, self.now - seconds
+        new = []
+        since = self.now - seconds
         for event in events:
             if event.id is None:
                 new.append(event)
                 continue
-            found = self._sift(event, since, most)
-            new += found
-            dropped += not found
+            new += self._sift(event, heard, seconds, most)
             if len(self.seen) > 4 * most or self.trimmed_at < since:
                 self._trim(since, most)
-        return new, dropped
+        return new, max(0, len(events) - len(new))
 
     def remember(self, events: Events) -> None:
         """Note events that are known to be new."""
@@ -87,71 +97,138 @@ class RecentIds(Struct):
     def memory_bytes(self) -> int:
         return _BYTES_PER_ITEM * (len(self.seen) + 2 * (len(self.counters) + self.held))
 
-    def _sift(self, event: Event, since: float, most: int) -> list[Event]:
+    def _sift(self, event: Event, heard: Heard, seconds: float, most: int) -> list[Event]:
+        """Nothing for a repeat. Otherwise the event, after any that it releases."""
         counter, number = self._counter(event)
-        name, seen = _name(event, counter), self.seen
+        name = _name(event, counter.restarts if counter else 0)
         own, timeless = _digests(name, event)
-        repeat = seen.get(own, _NEVER) >= since or seen.get(timeless, _NEVER) >= since
-        if counter is None:
-            return [] if repeat else [self._note(event, None, own)]
+        repeat = self._knows(own, seconds)
+        if counter and own == timeless:
+            if not repeat and number > counter.highest and not heard.resent:  # The usual case.
+                self._move(counter, number, heard)
+                self._touch(own)
+                self._touch(_digest(name))
+                return [event]
+            return self._follow(counter, number, event, repeat, heard, seconds, most)
+        if not repeat and self._knows(timeless, seconds):
+            # Format 1 kept no times. It is known by having kept no digest of the id either.
+            repeat = not self._knows(_digest(name), seconds)
+        if counter or not repeat:
+            self._touch(own)
+        return [] if repeat else [event]
 
-        # Short steps back are left alone: interleaved requests with numbers for ids make those.
-        went_back = number < counter.last and 2 * number <= counter.lowest + counter.highest
-        moved, counter.last = number != counter.last, number
-        if went_back or number > counter.highest:
-            self._release(counter, [] if went_back else None)
-        counter.lowest, counter.highest = min(counter.lowest, number), max(counter.highest, number)
-        if repeat and not moved:  # Some devices tell of their last event until there is another.
-            self._note(event, counter, own)
-        if counter.held is None:
-            return [] if repeat else [self._note(event, counter, own)]
+    def _follow(
+        self,
+        counter: _Counter,
+        number: int,
+        event: Event,
+        repeat: bool,
+        heard: Heard,
+        seconds: float,
+        most: int,
+    ) -> list[Event]:
+        """`_sift` for an event that has a counter's id and no time of its own."""
+        if heard.resent and counter.restarts and number > counter.highest + 1:
+            before_restart, _ = _digests(_name(event, counter.restarts - 1), event)
+            if self._knows(before_restart, seconds):
+                return []
+        maybe_late = heard.time is not None and heard.time - counter.sent > seconds
+        step = self._move(counter, number, heard)
+        # A counter that stands at 7 is telling of its last event again. One at 1 may have woken.
+        at_start = number == counter.lowest and (step < 0 or number <= 1)
+        if not heard.resent and (
+            (repeat and maybe_late and at_start)
+            or (step > 0 and counter.from_start and (repeat or counter.held))
+        ):
+            return self._restart(counter, event)
         if repeat:
-            if self.held < most and (moved or _is_another(event, counter.held)):
-                counter.held.append(event)
+            if not step:  # Some devices tell of their last event until there is another.
+                self._note(event, counter)
+            held = counter.held
+            if held is not None and self.held < most and (step or _is_another(event, held)):
+                held.append(event)
                 self.held += 1
             return []
-        restarted = (moved or counter.held) and seen.get(_digest(name), _NEVER) >= since
-        held = self._release(counter, None if restarted else [])
-        if not restarted:
-            return [self._note(event, counter, own)]
-        counter.restarts, counter.highest = counter.restarts + 1, number
-        return [self._note(each, counter) for each in (*held, event)]
+        if counter.held is not None:
+            known_id = self._knows(_digest(_name(event, counter.restarts)), seconds)
+            if known_id and (step or counter.held):
+                return self._restart(counter, event)
+            self._release(counter, [])
+        return [self._note(event, counter)]
 
-    def _counter(self, event: Event) -> tuple[_Counter | None, int]:
-        if (parts := _COUNTED.fullmatch(str(event.id))) is None:
-            return None, 0
-        name, number = f"{event.key or ''}\0{parts[1]}", int(parts[2])
-        counter = self.counters.pop(name, None) or _Counter(number, number, number, self.now)
-        self.counters[name], counter.heard = counter, self.now
-        return counter, number
+    def _move(self, counter: _Counter, number: int, heard: Heard) -> int:
+        """Bring the counter to this number, and return the step that it took."""
+        step = number - counter.last
+        # Short steps back are left alone: interleaved requests with numbers for ids make those.
+        if step < 0 and 2 * number <= max(2, counter.lowest + counter.highest):
+            self._release(counter, [])
+            counter.from_start = counter.is_start(number)
+        elif number > counter.highest:
+            self._release(counter, None)
+            counter.from_start = False
+            counter.highest = number
+        counter.lowest = min(counter.lowest, number)
+        counter.last = number
+        counter.sent = math.inf if heard.time is None else heard.time - heard.waited
+        return step
+
+    def _restart(self, counter: _Counter, event: Event) -> list[Event]:
+        """The held events and this one. They take its times, so the clock doesn't go back."""
+        held = self._release(counter, None)
+        counter.restarts += 1
+        counter.highest = counter.last
+        counter.from_start = False
+        events = [replace(each, time=event.time, arrival=event.arrival) for each in held]
+        return [self._note(each, counter) for each in (*events, event)]
 
     def _release(self, counter: _Counter, next_held: list[Event] | None) -> list[Event]:
-        held, counter.held = counter.held or [], next_held
+        held = counter.held or []
+        counter.held = next_held
         self.held -= len(held)
         return held
 
-    def _note(self, event: Event, counter: _Counter | None, own: bytes = b"") -> Event:
-        """`own` is the event's digest, if that is at hand."""
-        name, seen = _name(event, counter), self.seen
-        own = own or _digests(name, event)[0]
-        for digest in (own, _digest(name)) if counter else (own,):
-            seen.pop(digest, None)
-            seen[digest] = self.now
+    def _counter(self, event: Event) -> tuple[_Counter | None, int]:
+        """The counter that the event's id belongs to, if any, and the id's number."""
+        if (parts := _COUNTED.fullmatch(str(event.id))) is None:
+            return None, 0
+        name = f"{event.key or ''}\0{parts[1]}"
+        number = int(parts[2])
+        counter = self.counters.pop(name, None) or _Counter(number, number, number, self.now)
+        counter.heard = self.now
+        self.counters[name] = counter
+        return counter, number
+
+    def _knows(self, digest: bytes, seconds: float) -> bool:
+        return self.seen.get(digest, -math.inf) >= self.now - seconds
+
+    def _note(self, event: Event, counter: _Counter | None) -> Event:
+        name = _name(event, counter.restarts if counter else 0)
+        self._touch(_digests(name, event)[0])
+        if counter:
+            self._touch(_digest(name))
         return event
 
+    def _touch(self, digest: bytes) -> None:
+        self.seen.pop(digest, None)
+        self.seen[digest] = self.now
+
     def _trim(self, since: float, most: int) -> None:
-        """An id takes up to two digests: its event's, and its own."""
+        """Forget what is old or too much. An id has up to two digests: its event's and its own."""
         latest = islice(self.seen.items(), max(0, len(self.seen) - 2 * most), None)
         self.seen = {digest: time for digest, time in latest if time >= since}
         counters = islice(self.counters.items(), max(0, len(self.counters) - most), None)
-        self.counters = {name: counter for name, counter in counters if counter.heard >= since}
+        self.counters = {
+            name: counter
+            for name, counter in counters
+            if counter.heard >= since or (counter.from_start and counter.held)  # It may yet climb.
+        }
         self.held = sum(len(counter.held or ()) for counter in self.counters.values())
         self.trimmed_at = self.now
 
 
-def _name(event: Event, counter: _Counter | None) -> str:
-    """Each run of a counter names its ids apart, so a restart forgets the earlier ones."""
-    run = f"\0{counter.restarts}\0" if counter and counter.restarts else ""
+def _name(event: Event, restarts: int) -> str:
+    """The id with its key. A counter's ids get new names at each restart, and so are new again."""
+    run = f"\0{restarts}\0" if restarts else ""
     return f"{event.id}\0{event.key or ''}{run}"
 
 
@@ -168,6 +245,6 @@ def _digest(text: str) -> bytes:
 
 
 def _is_another(event: Event, held: list[Event]) -> bool:
-    """Whether it goes on with the last held event's id, and isn't one of those again."""
+    """Whether the event goes on with the last held event's id, and isn't one of those again."""
     same_id = takewhile(lambda other: other.id == event.id, reversed(held))
     return bool(held) and all(other.symbol != event.symbol for other in same_id)

@@ -20,13 +20,15 @@ class _Record(Struct, array_like=True, tag=str.lower, gc=False):
 
 
 class Heard(Struct, array_like=True, gc=False):
-    """When something was read, and how the listening stood."""
+    """When and how a message was read from the broker."""
 
     time: float | None = None
     since: float | None = None  # When this unbroken stretch of listening began.
     listened: float = 0.0  # Seconds of listening so far, over all runs.
     lost_at: float | None = None  # When the broker last turned out to have kept no session.
     at_most_once: bool = False  # It came at QoS 0, which brokers don't keep for an absent client.
+    waited: float = 0.0  # The most seconds that it may have spent in a backlog.
+    resent: bool = False  # The broker has sent it before, and it may have been stored then.
 
 
 class Begin(_Record):

@@ -215,7 +215,7 @@ class Stream:
         if heard.since != own.listening_since:
             self._listen(heard.since, heard.lost_at)
         own.at_most_once = heard.at_most_once
-        events, effects.skips = admit(record.events, heard.listened, own.ids, settings, self.limits)
+        events, effects.skips = admit(record.events, heard, own.ids, settings, self.limits)
         if (
             heard.since is not None
             and settings.time != "event"

@@ -59,7 +59,7 @@ def test_redeliveries_are_dropped_and_repeats_are_not(start_daemon, broker, clie
 def test_an_id_is_known_after_a_kill_and_after_a_snapshot(start_daemon, client):
     daemon = start_daemon()
     for number, restart in enumerate([daemon.kill, daemon.stop, None], 1):
-        client.publish(EVENTS, [{"symbol": "on", "id": n} for n in range(number)])
+        client.publish(EVENTS, [{"symbol": "on", "id": 5000 + n} for n in range(number)])
         assert client.wait_seq("a", number)["seq"] == number
         stored(daemon)
         assert daemon.metric(SKIPPED, reason="duplicate_id") == number - 1

@@ -1,6 +1,7 @@
 """Events that are awkward to learn are all learnt, and hold nobody up."""
 
 import random
+import signal
 import time
 
 import pytest
@@ -52,3 +53,22 @@ def test_a_huge_batch_holds_up_neither_other_streams_nor_a_stop(start_daemon, cl
         time.sleep(0.1)
     assert daemon.stop() == 0
     assert not client.received["streamphi/predictions/a"]  # It was still at work on the batch.
+
+
+def test_wrapping_ids_are_learnt_whole_from_a_backlog_and_after_a_kill(start_daemon, client):
+    def publish(numbers):
+        client.publish_all(EVENTS, [{"symbol": "abcd"[n % 4], "id": n % 256} for n in numbers])
+
+    daemon = start_daemon()
+    publish(range(256))
+    client.wait_seq("a", 256)
+    daemon.process.send_signal(signal.SIGSTOP)  # The next lap is sent to it, and so comes as DUP.
+    publish(range(256, 600))
+    daemon.kill()
+    publish(range(600, 900))
+    daemon.start()
+    before = client.wait_seq("a", 900)
+    stored(daemon)
+    daemon.kill()
+    daemon.start()
+    assert daemon.metric("streamphi_events_total") == before["seq"] == 900
