@@ -17,8 +17,6 @@ from streamphi.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from streamphi.core.options import ModelSettings
-    from streamphi.settings import Settings
     from streamphi.settings.inputs import Bins
 
 
@@ -99,8 +97,8 @@ def replay(
 
     With --state-dir and --stream, it trains that stored stream. An output FILE may be - for stdout.
     """
-    from streamphi.files.columns import Columns
-    from streamphi.files.events import EventReader, ReadOptions
+    from streamphi.files.columns import ReadOptions
+    from streamphi.files.events import EventReader
     from streamphi.files.source import FileError, opened
     from streamphi.files.spellings import YEARS
     from streamphi.settings.inputs import TIME_FORMATS
@@ -115,8 +113,6 @@ def replay(
         fail("--stream should be a name that fits in a topic: without + or #, and not too long")
     if state_dir and not stream:
         fail("--state-dir needs --stream NAME, the stored stream to train")
-    if sort and not time:
-        fail("--sort needs --time COL")
     if time_format not in (None, *TIME_FORMATS) and "%" not in str(time_format):
         fail(f"--time-format should be {', '.join(TIME_FORMATS)} or a pattern such as %d%m%Y")
     if any("=" not in test for test in where or ()):
@@ -126,11 +122,17 @@ def replay(
         fail("--bins reads a number: leave out --mask")
     if year is not None and year not in YEARS:
         fail("--year should be a year in four digits, such as 2024")
-    control = settings.for_stream(name).mode == "control"
-    columns = Columns(
-        symbol, time, key, id, side or (), tests, control, regex=_regex(regex), mask=mask
+    options = ReadOptions(
+        *(symbol, time, key, id, side or (), tests),
+        regex=_regex(regex),
+        mask=mask,
+        bins=_bins(bins),
+        stream=stream,
+        format=format,
+        time_format=time_format,
+        year=year,
+        sort=sort,
     )
-    options = ReadOptions(columns, stream, format, time_format, sort, _bins(bins), year)
     outputs = [path for path in (predictions, alerts, html, dot, mermaid) if path]
     _check_outputs(outputs, [file, config], as_json)
 
@@ -138,7 +140,7 @@ def replay(
         with ExitStack() as stack:
             source = stack.enter_context(opened(file))
             events = EventReader(source, options, settings, name)
-            model = _model(settings, name, events.timed)
+            model = events.model
             has_own_table = settings.for_stream(name) is not settings.models()[0][1]
             if stream and settings.streams and not has_own_table:
                 source.notes.append(f"the config has no [streams.{stream}], so [model] applies")
@@ -204,20 +206,15 @@ def replay(
         summary.print_report(result, to_stderr=Path("-") in outputs)
 
 
-def _model(settings: "Settings", stream: str, timed: bool) -> "ModelSettings":
-    model = settings.for_stream(stream)
-    if timed and "time" not in model.model_fields_set:
-        return model.model_copy(update={"time": "event"})
-    return model
-
-
 def _regex(text: str | None) -> str | None:
-    import regex
+    from pydantic import ValidationError
+
+    from streamphi.settings.inputs import Input
 
     try:
-        return regex.compile(text).pattern if text else None
-    except (regex.error, RecursionError) as error:
-        fail(f"--regex should be a regular expression ({error})")
+        return Input(topic=("#",), regex=text or None).regex
+    except ValidationError as error:
+        fail(f"--regex {error.errors()[0]['msg'].removeprefix('Value error, ')}")
 
 
 def _bins(text: str | None) -> "Bins | Literal['auto'] | None":

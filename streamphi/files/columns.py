@@ -1,27 +1,20 @@
-"""Which columns the user named, and how a row's values become an event object."""
+"""A file's rows and columns, and the options with which the user named some of those."""
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
-import regex
-
-from streamphi.files.source import FileError, Row, Source
-from streamphi.settings.inputs import template_parts
-from streamphi.wire.masks import mask
-from streamphi.wire.payloads import scalar_text
-from streamphi.wire.skips import Skip
-from streamphi.wire.splitting import SEARCH_SECONDS
-
-Getter = Callable[[Any], Any]
-"""Takes one column's value from a row."""
+from streamphi.files.source import FileError, Row
+from streamphi.settings.inputs import Bins, template_parts
 
 
 @dataclass(frozen=True)
-class Columns:
-    """The columns to use. `symbol` and `key` may be templates such as `{room}:{state}`."""
+class ReadOptions:
+    """How the user asked for a file to be read. `symbol`, `time`, `key` and `id` are each a column
+    or a template such as `{room}:{state}`. The named groups of `regex` are further columns.
+    """
 
     symbol: str | None = None
     time: str | None = None
@@ -29,105 +22,54 @@ class Columns:
     id: str | None = None
     side: Sequence[str] = ()
     where: Sequence[tuple[str, str]] = ()
-    control: bool = False
-    kept: Sequence[str] = ()  # Further columns, for a later step, under their own names.
-    regex: str | None = None  # Its named groups are further columns.
+    regex: str | None = None
     mask: bool = False
+    bins: Bins | Literal["auto"] | None = None
+    stream: str | None = None
+    format: str | None = None
+    time_format: str | None = None
+    year: int | None = None
+    sort: bool = False
 
     @property
-    def any_named(self) -> bool:
-        return any((self.symbol, self.time, self.key, self.id, self.side, self.where, self.control))
-
-    @property
-    def groups(self) -> list[str]:
-        return [*regex.compile(self.regex).groupindex] if self.regex else []
-
-    @property
-    def symbol_is_groups(self) -> bool:
-        """Whether the symbol draws on the regex, and so doesn't say which column that searches."""
-        return bool(self.symbol) and not {*self.groups}.isdisjoint(named_in(self.symbol or ""))
-
-    def builder(self, getter: Callable[[str], Getter], line: str = "line") -> Getter:
-        """A function from a row to its event. `getter` finds a column, or raises `FileError`.
-
-        The regex searches the symbol's column or, if the symbol is made of groups, `line`.
-        """
-        if self.regex is None:
-            return self._plain_builder(getter)
-        pattern, groups = regex.compile(self.regex), self.groups
-        searched, symbol = line, self.symbol
-        if not self.symbol_is_groups:
-            searched = self.symbol or line
-            symbol = next((name for name in ("value", "symbol") if name in groups), searched)
-        text_of = _filled(searched, getter)
-
-        def group_or_column(name: str) -> Getter:
-            if name in groups:
-                return lambda pair: (pair[1][name] or "").strip() or None
-            try:
-                get = getter(name)
-            except FileError as error:
-                raise FileError(f"{error}; --regex names {', '.join(groups) or 'none'}") from None
-            return lambda pair: get(pair[0])
-
-        build = replace(self, symbol=symbol)._plain_builder(group_or_column)
-        return lambda row: build((row, _search(pattern, text_of(row))))
-
-    def _plain_builder(self, getter: Callable[[str], Getter]) -> Getter:
-        named = {"symbol": self.symbol, "time": self.time, "key": self.key, "id": self.id}
-        named |= {column: column for column in self.kept}
-        if self.control:
-            named |= {"action": "action", "reward": "reward"}
-        fields = {name: _filled(column, getter) for name, column in named.items() if column}
-        if self.mask:
-            fields["symbol"] = _masked(fields["symbol"])
-        sides = {column: getter(column) for column in self.side}
-        wanted: dict[str, set[str]] = {}
-        for column, value in self.where:
-            wanted.setdefault(column, set()).add(value)
-        tests = [(getter(column), values) for column, values in wanted.items()]
-        if len(fields) == 1 and not sides and not tests:
-            symbol = fields["symbol"]
-            return lambda row: {"symbol": symbol(row)}
-
-        def build(row: Any) -> dict[str, Any]:
-            for get, values in tests:
-                if (found := get(row)) is None or scalar_text(found) not in values:
-                    raise Skip("filtered")
-            event = {name: get(row) for name, get in fields.items()}
-            if sides:
-                event["side"] = {name: get(row) for name, get in sides.items()}
-            return event
-
-        return build
+    def columns(self) -> list[str]:
+        """All the columns that the options name."""
+        templates = filter(None, (self.symbol, self.time, self.key, self.id))
+        named = [name for template in templates for name in named_in(template)]
+        return [*named, *self.side, *(column for column, _ in self.where)]
 
 
-def built(source: Source, rows: Iterable[tuple[int, Any]], build: Getter) -> Iterator[Row]:
-    """Each row's event. A row that gives none is counted."""
-    for line, row in rows:
-        try:
-            yield line, build(row)
-        except Skip as skip:
-            source.skip(skip.reason, line)
+@dataclass(frozen=True)
+class Table:
+    """A file's rows, each with its values by column."""
+
+    names: list[str]
+    rows: Iterator[Row]
+    symbol: str  # The column that holds the symbol, unless the user or an input names another.
+    sampled: bool = False  # Whether `names` are those of the first rows, and later ones may differ.
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    own_sides: list[str] | None = None  # For rows that are event objects: their first side fields.
+
+    def has(self, column: str) -> bool:
+        return find(self.aliases.get(column, column), self.names) is not None
+
+    def getter(self, column: str) -> Callable[[dict[str, Any]], Any]:
+        """A function that takes the column's value from a row."""
+        name = self.aliases.get(column, column)
+        if (index := find(name, self.names)) is not None:
+            name = self.names[index]
+        if name == "symbol" and self.own_sides is not None:
+            return lambda row: row.get(name)  # Its spaces count, as they do in a message.
+        return lambda row: trimmed(row[name] if name in row else _nested(row, name))
 
 
-def _search(pattern: "regex.Pattern[str]", text: object) -> "regex.Match[str]":
-    if text is None:
-        raise Skip("empty")
-    try:
-        match = pattern.search(scalar_text(text), timeout=SEARCH_SECONDS)
-    except (TimeoutError, MemoryError):
-        raise FileError(
-            f"takes --regex over {SEARCH_SECONDS} s on one line: start it with ^, "
-            "and put no repeat inside another"
-        ) from None
-    if match is None:
-        raise Skip("no_match")
-    return match
-
-
-def _masked(get: Getter) -> Getter:
-    return lambda row: None if (line := get(row)) is None else mask(scalar_text(line))
+def _nested(row: Any, path: str) -> Any:
+    """`a.b` is the field b of the object a. A side value may also stand in `side`."""
+    if isinstance(side := row.get("side"), dict) and path in side:
+        return side[path]
+    for name in path.split("."):
+        row = row.get(name) if isinstance(row, dict) else None
+    return row
 
 
 def trimmed(value: Any) -> Any:
@@ -144,9 +86,17 @@ def folded(name: str) -> str:
     return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
-def named_in(column: str) -> list[str]:
+def pieces(template: str) -> list[tuple[str, str | None]]:
+    """A column's name or a template, as pairs of plain text and the column that follows it."""
+    try:
+        return template_parts(template) if "{" in template else [("", template)]
+    except ValueError:
+        raise FileError(f"can't be read with {template!r}, which has an unmatched brace") from None
+
+
+def named_in(template: str) -> list[str]:
     """The columns that a name or a template draws on."""
-    return [name for _, name in _parts(column) if name]
+    return [name for _, name in pieces(template) if name]
 
 
 def find(column: str, names: Sequence[str]) -> int | None:
@@ -158,12 +108,6 @@ def find(column: str, names: Sequence[str]) -> int | None:
     return places[0] if places else None
 
 
-def line_column(names: Sequence[str]) -> str:
-    """The column that a regex searches, where the symbol doesn't say."""
-    usual = (name for name in ("line", "message", "symbol") if find(name, names) is not None)
-    return next(usual, names[0] if len(names) == 1 else "line")
-
-
 def lacking(column: str, names: Sequence[str]) -> FileError:
     """The error for a column that the file doesn't have."""
     listed = ", ".join(name[:40] for name in names[:20] if name)
@@ -173,24 +117,3 @@ def lacking(column: str, names: Sequence[str]) -> FileError:
     elif column == "symbol":
         hint = ". Name one with --symbol, or give --format lines if each line is a symbol"
     return FileError(f"has no column {column!r}; it has {listed or 'none'}{hint}")
-
-
-def _parts(column: str) -> list[tuple[str, str | None]]:
-    try:
-        return template_parts(column) if "{" in column else [("", column)]
-    except ValueError:
-        raise FileError(f"can't be read with {column!r}, which has an unmatched brace") from None
-
-
-def _filled(column: str, getter: Callable[[str], Getter]) -> Getter:
-    parts = [(text, getter(name) if name else None) for text, name in _parts(column)]
-    if len(parts) == 1 and not parts[0][0] and parts[0][1]:
-        return parts[0][1]
-
-    def fill(row: Any) -> str | None:
-        values = [get(row) if get else "" for _, get in parts]
-        if None in values:
-            return None
-        return "".join(text + scalar_text(v) for (text, _), v in zip(parts, values, strict=True))
-
-    return fill

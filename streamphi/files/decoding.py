@@ -16,6 +16,8 @@ from streamphi.settings.inputs import Input, Side
 from streamphi.stream.passing import Numbered
 from streamphi.wire.decoder import Decoder
 
+_MAX_SIDES = 256  # Events are held by the thousand. A stream uses 32 side fields by default.
+
 
 def events(
     source: Source,
@@ -45,7 +47,7 @@ def events(
             yield line, event
     if early := bins.early():
         source.notes.append(
-            "the recording is short for automatic bins, so those of "
+            "the file is short for automatic bins, so those of "
             f"{counted(early, 'source')} come from fewer readings than they would live"
         )
 
@@ -59,10 +61,12 @@ def _decoded(
             source.skip(reason, line)
         for name, batch in decoded.batches:
             for event in batch:
-                if name == stream:
-                    yield line, event
-                else:
+                if name != stream:
                     source.skip("other_stream", line)
+                elif event.side and len(event.side) > _MAX_SIDES:
+                    source.skip("too_many_values", line)
+                else:
+                    yield line, event
 
 
 def _has_auto_bins(given: Input) -> bool:

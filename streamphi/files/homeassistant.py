@@ -2,42 +2,43 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain, islice
 
-from streamphi.files.columns import Columns, folded
+from streamphi.files import timestamps
+from streamphi.files.columns import ReadOptions, Table, folded
 from streamphi.files.recordings import Recorded
 from streamphi.files.source import Row, Source
 from streamphi.settings.inputs import NO_READING, Input
+from streamphi.stream.passing import Numbered
 from streamphi.wire.topics import matches
 
 COLUMNS = ("entity_id", "state", "last_changed")
+_LONGEST = 255  # Characters of an entity's name or state in Home Assistant.
 
 
-def columns_for(named: Columns) -> Columns:
-    """The user's columns, with the time filled in and each row's entity and state kept."""
-    return replace(
-        named,
-        symbol=named.symbol or "{entity_id}:{state}",
-        time=named.time or "last_changed",
-        where=[test for test in named.where if folded(test[0]) != "state"],
-        kept=("entity_id", "state"),
-    )
+def history(source: Source, table: Table, options: ReadOptions) -> tuple[Table, ReadOptions]:
+    """The table without its outages, and the options with the time and the order filled in."""
+    wanted = {value for column, value in options.where if folded(column) == "entityid"}
+    entities: set[str] = set()
+    rows = timestamps.spooled(_readings(source, table, entities))
+    head = list(islice(rows, 1))  # Every row has been read by now, so `entities` is complete.
+    single = len(entities & wanted if wanted else entities) == 1
+    symbol = options.symbol or ("state" if single else "{entity_id}:{state}")
+    options = replace(options, symbol=symbol, time=options.time or "last_changed", sort=True)
+    return replace(table, rows=chain(head, rows)), options
 
 
-def readings(
-    source: Source, rows: Iterable[Row], named: Columns, entities: set[str]
-) -> Iterator[Row]:
-    """The rows but for outages, and for the repeat of the old state that ends one.
-
-    `entities` gathers the entities' names. A `--where` on the state applies only here, or it would
-    hide the outages.
-    """
-    wanted = {value for column, value in named.where if folded(column) == "state"}
+def _readings(source: Source, table: Table, entities: set[str]) -> Iterator[Row]:
+    """The rows but for outages, and for the repeat of the old state that ends one."""
+    entity_of, state_of = map(table.getter, COLUMNS[:2])
     last: dict[str, str] = {}
     away: set[str] = set()
-    for line, event in rows:
-        entity, state = event["entity_id"], event["state"]
+    for line, row in table.rows:
+        entity, state = entity_of(row), state_of(row)
         if entity is None or state is None:
             source.skip("empty", line)
+        elif max(len(entity), len(state)) > _LONGEST:
+            source.skip("too_long", line)
         elif state in NO_READING:
             away.add(entity)
             source.skip("ignored", line)
@@ -48,10 +49,7 @@ def readings(
             away.discard(entity)
             last[entity] = state
             entities.add(entity)
-            if wanted and state not in wanted:
-                source.skip("filtered", line)
-            else:
-                yield line, event
+            yield line, row
 
 
 def statestream_filters(inputs: Sequence[Input]) -> list[str]:
@@ -62,13 +60,13 @@ def statestream_filters(inputs: Sequence[Input]) -> list[str]:
     ]
 
 
-def as_statestream(rows: Iterable[Row], filters: Sequence[str]) -> Iterator[Recorded]:
-    """The messages that statestream would have published for the rows."""
-    for line, event in rows:
-        entity = event["entity_id"].replace(".", "/", 1)
+def as_statestream(states: Iterable[Numbered], filters: Sequence[str]) -> Iterator[Recorded]:
+    """The messages that statestream would have published. Each event's key is its entity."""
+    for line, event in states:
+        entity = (event.key or "").replace(".", "/", 1)
         topics = [(f, f"{_base(f)}/{entity}/state") for f in filters]
         topic = next((topic for f, topic in topics if matches(f, topic)), topics[0][1])
-        yield Recorded(line, topic, event["state"].encode(), arrival=event["time"])
+        yield Recorded(line, topic, event.symbol.encode(), arrival=event.time)
 
 
 def _base(topic_filter: str) -> str:

@@ -56,6 +56,11 @@ class RecordedBins:
         """Those of one of the stream's events."""
         self._unused_names.difference_update(side_values)
 
+    def chosen(self) -> list[Bins]:
+        """The bins of the stream's symbols."""
+        entries = (entry for entry in self._new if not self._is_side(entry))
+        return [self._bins[entry] for entry in filter(self._served, entries)]
+
     def early(self) -> int:
         """How many of the stream's sources got their bins from fewer readings than is usual."""
         return sum(map(self._served, self._early))

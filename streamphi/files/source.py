@@ -40,7 +40,7 @@ REASONS = skips.REASONS | {
 ROUTINE = skips.ROUTINE | {"header", "other_stream"}
 
 Row = tuple[int, dict[str, Any]]
-"""A line's number, and its event object as the wire would carry it."""
+"""A line's number, and its values by name."""
 
 
 class FileError(Exception):
@@ -58,6 +58,7 @@ class Source:
         self.first_skipped: dict[str, int] = {}
         self.notes: list[str] = []
         self.warnings: list[str] = []
+        self.renamed: dict[str, str] = {}  # Reasons for skips that go by another name in this file.
         self._raw = raw
         self._reasons = dict(REASONS)
         rest = self._read(text, recording)
@@ -70,6 +71,7 @@ class Source:
         return self._raw.tell() if self.size else 0
 
     def skip(self, reason: str, line: int) -> None:
+        reason = self.renamed.get(reason, reason)
         self.skipped[reason] += 1
         self.first_skipped.setdefault(reason, line)
 

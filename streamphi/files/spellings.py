@@ -1,4 +1,4 @@
-"""How a column spells its times. What the first rows leave open is refused, or told."""
+"""Works out from its first rows how a column spells its times. In doubt it refuses the file."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -52,6 +52,13 @@ def parser_for(
     if "%" in form and not re.search("%[YyGcx]", form):
         return _yearless(source, form, spelling), rows
     return lambda value, near: times.formatted_time(value, form, zone, near), rows
+
+
+def shows_date_order(rows: Iterator[Row]) -> tuple[bool, Iterator[Row]]:
+    """Whether one of the first rows has a `time` such as 13/02/2024, and all the rows again."""
+    head = list(islice(rows, SAMPLE))
+    shown = any(times.date_order(str(row.get("time"))[: times.LONGEST]) for _, row in head)
+    return shown, chain(head, rows)
 
 
 def _settled(source: Source, rows: Iterator[Row]) -> tuple[str | None, Iterator[Row]]:

@@ -29,7 +29,9 @@ class FileStats:
         self._counted = 0  # The events whose symbols are in `_symbols`.
         self._sides: dict[str, set[str]] = {}
         self._first, self._last = math.inf, -math.inf
-        self._previous, self._backwards = -math.inf, 0
+        self._previous = -math.inf
+        self._backwards = 0
+        self._untimed = 0
         self._latest: dict[str, tuple[float, str]] = {}  # Each key's last time and symbol.
         self._pauses: dict[str, float] = {}  # The longest within a key, after each symbol.
 
@@ -53,6 +55,8 @@ class FileStats:
                 self._first, self._last = min(self._first, time), max(self._last, time)
                 if event.key is not None:
                     self._note_pause(event.key, event.symbol, time)
+            else:
+                self._untimed += 1
 
     def _note_pause(self, key: str, symbol: str, time: float) -> None:
         if latest := self._latest.get(key):
@@ -93,6 +97,8 @@ class FileStats:
         timed_target = any(target.timed for target in settings.targets)
         if not self.span and (settings.time != "none" or timed_target):
             yield "the settings use time, but the events have none: name its column with --time"
+        if self.span and self._untimed:
+            yield f"{self._untimed:,} events have no time, and were learnt without one"
         fractions = sum("." in symbol or "," in symbol for symbol in self._symbols)
         if self.numeric and 2 * fractions > len(self._symbols):
             yield "each different number is a symbol of its own: for readings, give --bins auto"

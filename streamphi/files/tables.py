@@ -8,16 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 from unicodedata import normalize
 
-from streamphi.files.columns import (
-    Columns,
-    Getter,
-    built,
-    find,
-    folded,
-    lacking,
-    line_column,
-    trimmed,
-)
+from streamphi.files.columns import Table, find, folded
 from streamphi.files.source import MAX_LINE, FileError, Row, Source
 from streamphi.wire.times import number
 
@@ -90,17 +81,18 @@ def single_column(source: Source) -> Header:
     return Header(line, _NO_SEPARATOR, [name])
 
 
-def rows(source: Source, header: Header, columns: Columns) -> Iterator[Row]:
-    """The table's rows. A missing column raises at once, and not at the first row."""
+def table(source: Source, header: Header, symbol: str, control: bool) -> Table:
+    """The rows below the header."""
+    names = header.names
+    reward = find("reward", names) if control else None
 
-    def getter(column: str) -> Getter:
-        if (index := find(column, header.names)) is None:
-            raise lacking(column, header.names)
-        if columns.control and column == "reward":
-            return lambda cells: _plain_number(cells[index], header.separator == ";") or None
-        return lambda cells: trimmed(cells[index])
+    def rows() -> Iterator[Row]:
+        for line, cells in _body(source, header):
+            if reward is not None:
+                cells[reward] = _plain_number(cells[reward], header.separator == ";")
+            yield line, dict(zip(names, cells, strict=False))
 
-    return built(source, _body(source, header), columns.builder(getter, line_column(header.names)))
+    return Table(names, rows(), symbol)
 
 
 def _body(source: Source, header: Header) -> Iterator[tuple[int, list[str]]]:

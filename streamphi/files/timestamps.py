@@ -12,49 +12,30 @@ from streamphi.files.spellings import SAMPLE, Spelling, parser_for
 from streamphi.wire import times
 
 
-def timed(source: Source, rows: Iterator[Row], spelling: Spelling) -> Iterator[Row]:
-    """The rows with their times as Unix seconds, or None where a row has none."""
+def timed(source: Source, rows: Iterator[Row], spelling: Spelling, required: bool) -> Iterator[Row]:
+    """The rows with their `time` as Unix seconds or None. A bad one is marked `unreadable`."""
     read, rows = parser_for(source, rows, spelling)
     last = example = None
-    untimed = 0
-    for line, event in rows:
-        if (value := event["time"]) is None:
-            untimed += 1
-            yield line, event
-            continue
-        try:
-            event["time"] = last = read(value, last)
-        except times.UnclearOrder:
-            raise _unclear(line, value) from None
-        except (ValueError, OverflowError):
-            source.skip("bad_time", line)
-            example = example or (line, value)
-        else:
-            yield line, event
-    if example and last is None:
+    for line, row in rows:
+        if (value := row["time"]) is not None:
+            try:
+                row["time"] = last = read(value, last)
+            except times.UnclearOrder:
+                raise FileError(
+                    f"has the time {value!r} on line {line}, and no date that shows whether the "
+                    "day or the month comes first: give --time-format dmy or --time-format mdy"
+                ) from None
+            except (ValueError, OverflowError):
+                row |= {"time": None, "unreadable": "?"}
+                example = example or (line, value)
+        yield line, row
+    if required and example and last is None:
         raise FileError(
             f"has no time that can be read: line {example[0]} has {str(example[1])[:40]!r}. "
             "A time needs its date; for a rare spelling give --time-format, such as '%d%m%y %H%M'"
         )
-    if untimed and last is None:
+    if required and last is None:
         raise FileError("has no times: the column is empty")
-    if untimed:
-        source.notes.append(f"{untimed:,} rows have no time, and were learnt without one")
-
-
-def own_times(source: Source, rows: Iterator[Row], spelling: Spelling) -> Iterator[Row]:
-    """JSON events with their own `time` read as a column's is. A bad one counts as it does live."""
-    read, rows = parser_for(source, rows, spelling)
-    last = None
-    for line, event in rows:
-        if (value := event.get("time")) is not None:
-            try:
-                event["time"] = last = read(value, last)
-            except times.UnclearOrder:
-                raise _unclear(line, value) from None
-            except (ValueError, OverflowError):
-                event["time"] = "unreadable"  # Or the next step might find it in another order.
-        yield line, event
 
 
 def oldest_first(source: Source, rows: Iterator[Row], always: bool) -> Iterator[Row]:
@@ -64,34 +45,30 @@ def oldest_first(source: Source, rows: Iterator[Row], always: bool) -> Iterator[
     backwards = sum(step < 0 for step in steps) > 1 and max(steps) <= 0
     if backwards:
         source.notes.append("the newest row comes first, so the rows were sorted by time")
-    return _sorted(chain(head, rows), backwards) if always or backwards else chain(head, rows)
+    rows = chain(head, rows)
+    return spooled(rows, "time", backwards) if always or backwards else rows
 
 
-def _sorted(rows: Iterable[Row], backwards: bool) -> Iterator[Row]:
-    """Sorted in a temporary database, which spills to disk. Rows of one time keep their order."""
+def spooled(rows: Iterable[Row], by: str = "", backwards: bool = False) -> Iterator[Row]:
+    """The rows, once all are in a temporary database that spills to disk, sorted `by` a value.
+
+    Rows of one value keep their order, and a row without it stays beside the one before.
+    """
+
+    def placed() -> Iterator[tuple[float | None, int, bytes]]:
+        place = None
+        for line, row in rows:
+            if by and row[by] is not None:
+                place = row[by]
+            yield place, line, msgspec.json.encode(row)
+
     try:
         with closing(sqlite3.connect("")) as spool:
-            spool.execute("CREATE TABLE rows (time, line, event)")
-            spool.executemany("INSERT INTO rows VALUES (?, ?, ?)", _placed(rows))
+            spool.execute("CREATE TABLE rows (place, line, row)")
+            spool.executemany("INSERT INTO rows VALUES (?, ?, ?)", placed())
             ties = "DESC" if backwards else "ASC"
-            for line, event in spool.execute(
-                f"SELECT line, event FROM rows ORDER BY time, rowid {ties}"
-            ):
-                yield line, msgspec.json.decode(event)
+            query = f"SELECT line, row FROM rows ORDER BY place, rowid {ties}"
+            for line, row in spool.execute(query):
+                yield line, msgspec.json.decode(row)
     except sqlite3.Error as error:
         raise FileError(f"could not be sorted in the temporary folder: {error}") from None
-
-
-def _placed(rows: Iterable[Row]) -> Iterator[tuple[float | None, int, bytes]]:
-    """A row without a time stays beside the one before it."""
-    time = None
-    for line, event in rows:
-        time = time if event["time"] is None else event["time"]
-        yield time, line, msgspec.json.encode(event)
-
-
-def _unclear(line: int, value: object) -> FileError:
-    return FileError(
-        f"has the time {value!r} on line {line}, and no date that shows whether the day or the "
-        "month comes first: give --time-format dmy or --time-format mdy"
-    )

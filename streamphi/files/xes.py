@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import chain, islice
 from xml.parsers import expat
 
-from streamphi.files.columns import Columns, Getter, built, find, lacking
-from streamphi.files.source import MAX_LINE, FileError, Row, Source
+from streamphi.files.columns import Table
+from streamphi.files.source import MAX_LINE, FileError, Source
 
 _ROOT = re.compile(r"<(\w+:)?log[\s>]")
 _SHORT_NAMES = {
@@ -31,40 +30,13 @@ def is_log(source: Source) -> bool:
     return bool(_ROOT.search(head)) and ("xes" in head or "<trace" in head)
 
 
-def rows(source: Source, named: Columns) -> tuple[Iterator[Row], Columns]:
-    """The events, and the user's columns with the activity, the case and any time filled in."""
-    events = _events(source)
-    head = list(islice(events, _SAMPLE))
-    names = [*dict.fromkeys(name for _, event, trace in head for name in (*event, *trace))]
-    columns = replace(
-        named,
-        symbol=named.symbol or "activity",
-        key=named.key or "case",
-        time=named.time or ("time" if "time" in names else None),
-    )
-    unseen: set[str] = set()
-
-    def getter(column: str) -> Getter:
-        name = _SHORT_NAMES.get(column, "case" if column == "case:concept:name" else column)
-        name = name if (index := find(name, names)) is None else names[index]
-        unseen.add(name)
-
-        def get(row: tuple[Attributes, Attributes]) -> str | None:
-            if found := row[0].get(name) or row[1].get(name):
-                unseen.discard(name)
-            return found or None
-
-        return get
-
-    build = columns.builder(getter, line="activity")
-
-    def read() -> Iterator[Row]:
-        both = ((line, (event, trace)) for line, event, trace in chain(head, events))
-        yield from built(source, both, build)
-        if unseen and names and "filtered" not in source.skipped:
-            raise lacking(min(unseen), names)
-
-    return read(), columns
+def table(source: Source) -> Table:
+    """The events as rows, each with its own attributes and its trace's."""
+    rows = ((line, trace | event) for line, event, trace in _events(source))
+    head = list(islice(rows, _SAMPLE))
+    names = [*dict.fromkeys(name for _, row in head for name in row)]
+    aliases = _SHORT_NAMES | {"case:concept:name": "case"}
+    return Table(names, chain(head, rows), "activity", sampled=True, aliases=aliases)
 
 
 def _events(source: Source) -> Iterator[tuple[int, Attributes, Attributes]]:

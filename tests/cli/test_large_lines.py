@@ -5,8 +5,8 @@ import tracemalloc
 
 import pytest
 
-from streamphi.files.columns import Columns
-from streamphi.files.events import EventReader, ReadOptions
+from streamphi.files.columns import ReadOptions
+from streamphi.files.events import EventReader
 from streamphi.files.source import FileError, opened
 from streamphi.settings import Settings
 from tests.cli.replaying import invoke, written
@@ -39,7 +39,7 @@ def zipped(folder, name, first, line, last=""):
 
 def read(path, **columns):
     with opened(path) as source:
-        events = EventReader(source, ReadOptions(Columns(**columns), "s"), Settings(), "s")
+        events = EventReader(source, ReadOptions(**columns, stream="s"), Settings(), "s")
         return [event.symbol for _, event in events], source.skipped
 
 

@@ -9,13 +9,12 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from streamphi.core.values import Event
-from streamphi.files.columns import Columns
-from streamphi.files.events import EventReader, ReadOptions
+from streamphi.files.columns import ReadOptions
+from streamphi.files.events import EventReader
 from streamphi.files.source import FileError, opened
 from streamphi.settings import Settings
 from tests.cli.replaying import written
 
-HOW = ("stream", "format", "time_format", "sort", "bins", "year")
 SYMBOLS = ["run", "café, open", "007", "run"]
 CLEAN = 'symbol,shift\nrun,day\n"café, open",day\n007,night\nrun,\n'
 START = datetime(2024, 3, 11, 8, 30, tzinfo=UTC)
@@ -36,10 +35,9 @@ def read(tmp_path):
 
     def events(content, name="events.csv", config="", **options):
         settings = Settings.model_validate({"model": {"timezone": "UTC"}} | tomllib.loads(config))
-        how = {n: options.pop(n) for n in HOW if n in options}
         with opened(written(tmp_path, content, name)) as source:
             events.source = source
-            reader = EventReader(source, ReadOptions(Columns(**options), **how), settings, "s")
+            reader = EventReader(source, ReadOptions(**options), settings, "s")
             return [event for _, event in reader]
 
     return events
@@ -174,7 +172,7 @@ def test_order(read):
 def test_control_columns(read):
     content = 'Action,Observation,Reward\nleft,3,"1,200.5"\nright,4,-1\nleft,3,"1,200"\n'
     config = '[model]\nmode = "control"\nactions = ["left", "right"]'
-    assert read(content, config=config, control=True) == [
+    assert read(content, config=config) == [
         Event("3", action="left", reward=1200.5),
         Event("4", action="right", reward=-1.0),
     ]
@@ -234,7 +232,7 @@ def test_history_and_recordings_go_through_the_inputs(read):
 def test_memory_does_not_grow_with_the_file(tmp_path, sort):
     def peak(rows):
         path = written(tmp_path, "symbol,t\n" + "".join(f"s{n},{n}\n" for n in range(rows)))
-        reading, settings = ReadOptions(Columns(time="t"), sort=sort), Settings()
+        reading, settings = ReadOptions(time="t", sort=sort), Settings()
         tracemalloc.start()
         try:
             with opened(path) as source:

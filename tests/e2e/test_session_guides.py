@@ -61,8 +61,7 @@ def test_a_session_that_stops_half_way_is_flagged_in_a_replay_and_live(
     client, start_daemon, tmp_path
 ):
     records = shop()
-    columns = ["--symbol", "event", "--key", "session", "--time", "ts"]
-    sessions = report(as_file(tmp_path, records), "-c", SERVICE, *columns)["sessions"]
+    sessions = report(as_file(tmp_path, records), "-c", SERVICE)["sessions"]
     stopped, failed = sessions["signatures"]
     assert (stopped["count"], stopped["examples"]) == (2, ["s400", "s440"])
     assert "receipt" in stopped["missing"] and "receipt" in stopped["message"]
@@ -91,9 +90,8 @@ def test_a_session_that_stops_half_way_is_flagged_in_a_replay_and_live(
 def test_a_process_taught_from_an_export_names_the_case_at_risk(
     broker, client, start_daemon, tmp_path
 ):
-    columns = ["--symbol", "activity", "--key", "case", "--time", "time", "--sort"]
     stored = ["--stream", "tickets", "--state-dir", tmp_path / "state"]
-    result = report(as_file(tmp_path, tickets()), "-c", PROCESS, *columns, *stored)
+    result = report(as_file(tmp_path, tickets()), "-c", PROCESS, "--sort", *stored)
     [target] = result["targets"]
     assert target["beats_chance"] and target["precursors"][0]["symbol"] == "reassigned"
     assert result["sessions"]["open"] == 10

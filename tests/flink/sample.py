@@ -7,8 +7,8 @@ from collections import Counter, defaultdict
 
 from streamphi.cli.playback import Playback
 from streamphi.core.learner import Learner
-from streamphi.files.columns import Columns
-from streamphi.files.events import EventReader, ReadOptions
+from streamphi.files.columns import ReadOptions
+from streamphi.files.events import EventReader
 from streamphi.files.source import opened
 from streamphi.flink.keeper import Keeper
 from streamphi.flink.moving import returning, write_state_dir
@@ -97,7 +97,7 @@ def replayed(rows, settings, folder):
     for name, recording in own.items():
         lines = {"predictions": io.BytesIO(), "alerts": io.BytesIO()}
         with opened(write(folder / "recording.jsonl", recording)) as source:
-            events = EventReader(source, ReadOptions(Columns(), name), settings, name)
+            events = EventReader(source, ReadOptions(stream=name), settings, name)
             stream = Stream(name, Learner(settings.for_stream(name)), settings.limits)
             Playback(stream, source, **lines).play(events)
         for kind, written in lines.items():

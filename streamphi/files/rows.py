@@ -1,0 +1,209 @@
+"""A table's rows as messages for the inputs, in order of time and with their times read.
+
+Times are read here and not by the input, since a whole column shows how it is spelt.
+"""
+
+from collections.abc import Callable, Iterator
+from datetime import UTC
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import msgspec
+
+from streamphi.core.options import ModelSettings
+from streamphi.files import decoding, timestamps
+from streamphi.files.columns import ReadOptions, Table, lacking
+from streamphi.files.inputs import (
+    PLAIN,
+    ROWS,
+    columns_in,
+    columns_read,
+    groups_of,
+    inputs_for,
+    template_of,
+)
+from streamphi.files.recorded_bins import RecordedBins
+from streamphi.files.recordings import Recorded
+from streamphi.files.source import FileError, Row, Source
+from streamphi.files.spellings import Spelling, shows_date_order
+from streamphi.settings import Settings
+from streamphi.settings.inputs import Input
+from streamphi.stream.passing import Numbered
+from streamphi.wire.decoder import Decoder, event_format
+from streamphi.wire.skips import Skip
+from streamphi.wire.times import number
+
+_OWN_FIELDS = ("id", "key", "side", "time")
+_BAD_TIME = "unreadable time"  # A field that lets the input decide what becomes of such a row.
+_LARGEST_HELD = 2**16  # Bytes of a row's values. Hundreds are held while their times are settled.
+_NOTED_BINS = 5
+
+
+class RowEvents:
+    """Iterates over the events of a table's rows. `model` has the settings of their stream."""
+
+    def __init__(
+        self,
+        source: Source,
+        table: Table,
+        options: ReadOptions,
+        settings: Settings,
+        stream: str,
+        model: ModelSettings,
+    ) -> None:
+        self._source = source
+        self._table = table
+        self._options = options
+        self._base = Settings(model=model, limits=settings.limits)
+        self._model = model
+        inputs = inputs_for(source, table, options, settings, stream)
+        self._stream = ROWS if inputs[0].stream == ROWS else stream
+        self._own_format = table.own_sides is not None and any(
+            given.field in ('"symbol"', '"observation"') for given in inputs
+        )
+        self._inputs = [self._with_defaults(given) for given in inputs]
+        self._groups = groups_of(inputs[0].regex)
+        self._columns = {name for given in self._inputs for name in columns_read(given)}
+        needed = self._columns & {*options.columns, table.symbol, "action", "reward"}
+        self._unseen = {name for name in needed if not table.has(name)}
+        if not table.sampled or table.symbol in self._unseen:
+            self._refuse_unseen()
+
+    def __iter__(self) -> Iterator[Numbered]:
+        self._source.renamed = {"null": "empty", "missing_field": "empty"}
+        field = self._inputs[0].field
+        is_bare = field and self._inputs == [PLAIN.model_copy(update={"field": field})]
+        read = self._bare if is_bare and not self._options.sort else self._decoded
+        yield from read(self._projected())
+        if "filtered" not in self._source.skipped:
+            self._refuse_unseen()
+
+    def _decoded(self, rows: Iterator[Row]) -> Iterator[Numbered]:
+        source, inputs, first = self._source, self._inputs, self._inputs[0]
+        # The items of a list have times of their own, which the input reads.
+        has_time = bool(first.time) and not (first.each and first.field not in self._groups)
+        if self._options.sort and not has_time:
+            raise FileError("has no times to go by: --sort needs --time COL")
+        if timed := has_time or self._own_format:
+            timed, rows = self._needs_times(rows)
+        if timed:
+            rows = self._timed(rows, first.time or "{time}", ordered=has_time)
+            unread = {"time": template_of(_BAD_TIME), "time_format": None}
+            inputs = [given.model_copy(update=unread) for given in inputs]
+        bins = RecordedBins(self._stream)
+        settings = self._base.model_copy(update={"inputs": tuple(inputs)})
+        messages = self._messages(rows, timed)
+        for line, event in decoding.events(source, messages, settings, self._stream, bins):
+            if timed:
+                event.time = event.arrival
+                if not has_time:  # An event object's own time says nothing of its arrival.
+                    event.arrival = None
+            yield line, event
+        for chosen in bins.chosen()[:_NOTED_BINS]:
+            edges = ", ".join(f"{edge:.15g}" for edge in chosen.edges)
+            margin = f"{chosen.hysteresis:g}"
+            source.notes.append(f"bins = {{ edges = [{edges}], hysteresis = {margin} }}")
+
+    def _bare(self, rows: Iterator[Row]) -> Iterator[Numbered]:
+        """Rows of a symbol alone are read as bare payloads are, which is much quicker."""
+        [column] = self._columns
+        form = event_format(self._model, self._base.limits.symbol_length)
+        for line, values in rows:
+            try:
+                yield line, form.event(values[column], None)
+            except Skip as skip:
+                self._source.skip(skip.reason, line)
+
+    def _with_defaults(self, given: Input) -> Input:
+        """The input with the columns that count even where nobody names them."""
+        names = ["action", "reward"] if self._model.mode == "control" else []
+        changes: dict[str, Any] = {}
+        if self._own_format and (given.regex or given.mask):
+            names += ["id", "key"]
+            sides = {name: template_of(name) for name in self._table.own_sides or ()}
+            changes["side"] = given.side or sides
+        elif self._own_format:
+            changes["field"] = None  # The input then reads the whole event object.
+        changes |= {name: getattr(given, name) or template_of(name) for name in names}
+        return given.model_copy(update=changes)
+
+    def _refuse_unseen(self) -> None:
+        if self._unseen and self._table.names:
+            raise lacking(min(self._unseen), [*self._table.names, *self._groups])
+
+    def _projected(self) -> Iterator[Row]:
+        """The rows with only those columns that are read, named as the inputs name them."""
+        table, unseen = self._table, self._unseen
+        names = self._columns | ({table.symbol, *_OWN_FIELDS} if self._own_format else set())
+        getters = [(name, table.getter(name)) for name in names]
+        # A condition such as score > `0.8` compares numbers, and a table's cells are text.
+        conditions = [path for given in self._inputs for path in given.where if "`" in path]
+        compared = names & {name for path in conditions for name in columns_in(path)}
+        for line, row in table.rows:
+            values = {name: get(row) for name, get in getters}
+            for name in compared:
+                if type(cell := values[name]) is str and (figure := number(cell)) is not None:
+                    values[name] = figure
+            if unseen:
+                unseen -= {name for name in unseen if values[name] is not None}
+            yield line, values
+
+    def _needs_times(self, rows: Iterator[Row]) -> tuple[bool, Iterator[Row]]:
+        """Whether to read the times, and the rows again. Times that nobody uses refuse no file."""
+        options, model = self._options, self._model
+        asked = options.time or options.time_format or options.sort
+        if asked or model.time != "none" or any(target.timed for target in model.targets):
+            return True, rows
+        if not self._own_format:
+            return False, rows
+        is_log = self._inputs[0].field is not None  # The input then passes over the object's time.
+        return (True, rows) if is_log else shows_date_order(self._small(rows))
+
+    def _small(self, rows: Iterator[Row]) -> Iterator[Row]:
+        """The rows that are small enough to be held. A log's line may have any message's size."""
+        is_log = any(given.regex or given.mask for given in self._inputs)
+        largest = self._base.limits.payload_bytes if is_log else _LARGEST_HELD
+        for line, values in rows:
+            if len(msgspec.json.encode(values)) > largest:
+                self._source.skip("too_long", line)
+            else:
+                yield line, values
+
+    def _timed(self, rows: Iterator[Row], template: str, ordered: bool) -> Iterator[Row]:
+        """Each row as its `time` and its `values`."""
+        source, options, time_of = self._source, self._options, self._time_reader(template)
+        rows = ((line, {"time": time_of(row), "values": row}) for line, row in self._small(rows))
+        zone = ZoneInfo(self._model.timezone) if self._model.timezone else UTC
+        spelling = Spelling(zone, self._inputs[0].time_format, options.year)
+        rows = timestamps.timed(source, rows, spelling, required=bool(options.time))
+        return timestamps.oldest_first(source, rows, options.sort) if ordered else rows
+
+    def _time_reader(self, template: str) -> Callable[[dict[str, Any]], Any]:
+        """A function that finds a row's time, as it is written."""
+        column = template.strip('{"}')
+        if column in {*self._columns, "time"} - {*self._groups}:
+            return lambda values: values.get(column)
+        first = self._inputs[0]
+        searching = {name: getattr(first, name) for name in ("each", "regex", "field")}
+        finder = PLAIN.model_copy(update={"symbol": template} | (searching if first.regex else {}))
+        decoder = Decoder(Settings(inputs=(finder,), limits=self._base.limits))
+
+        def found(values: dict[str, Any]) -> str | None:
+            batches = decoder.decode(ROWS, msgspec.json.encode(values), False, None).batches
+            return batches[0][1][0].symbol if batches else None
+
+        return found
+
+    def _messages(self, rows: Iterator[Row], timed: bool) -> Iterator[Recorded]:
+        for line, row in rows:
+            if "slow_regex" in self._source.skipped:  # Each such row would take as long.
+                raise FileError(
+                    "takes the regex too long on one line: start it with ^, "
+                    "and put no repeat inside another"
+                )
+            values = row
+            if timed:
+                values = row["values"]
+                values[_BAD_TIME] = row.get("unreadable")
+            arrival = row["time"] if timed else None
+            yield Recorded(line, ROWS, msgspec.json.encode(values), False, arrival)
