@@ -54,13 +54,19 @@ class Table:
         return find(self.aliases.get(column, column), self.names) is not None
 
     def getter(self, column: str) -> Callable[[dict[str, Any]], Any]:
-        """A function that takes the column's value from a row."""
+        """A function that takes the column's value from a row. An empty cell is None."""
         name = self.aliases.get(column, column)
         if (index := find(name, self.names)) is not None:
             name = self.names[index]
         if name == "symbol" and self.own_sides is not None:
             return lambda row: row.get(name)  # Its spaces count, as they do in a message.
-        return lambda row: trimmed(row[name] if name in row else _nested(row, name))
+
+        def get(row: dict[str, Any]) -> Any:
+            value = row[name] if name in row else _nested(row, name)
+            # An export may pad its text with spaces or NULs.
+            return (value.rstrip("\0").strip() or None) if type(value) is str else value
+
+        return get
 
 
 def _nested(row: Any, path: str) -> Any:
@@ -70,11 +76,6 @@ def _nested(row: Any, path: str) -> Any:
     for name in path.split("."):
         row = row.get(name) if isinstance(row, dict) else None
     return row
-
-
-def trimmed(value: Any) -> Any:
-    """Text without the spaces round it, or the NULs that pad it. None if nothing is left."""
-    return (value.rstrip("\0").strip() or None) if type(value) is str else value
 
 
 def folded(name: str) -> str:

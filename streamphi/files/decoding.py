@@ -16,7 +16,7 @@ from streamphi.settings.inputs import Input, Side
 from streamphi.stream.passing import Numbered
 from streamphi.wire.decoder import Decoder
 
-_MAX_SIDES = 256  # Events are held by the thousand. A stream uses 32 side fields by default.
+MAX_SIDES = 256  # Events are held by the thousand. A stream uses 32 side fields by default.
 
 
 def events(
@@ -63,7 +63,7 @@ def _decoded(
             for event in batch:
                 if name != stream:
                     source.skip("other_stream", line)
-                elif event.side and len(event.side) > _MAX_SIDES:
+                elif event.side and len(event.side) > MAX_SIDES:
                     source.skip("too_many_values", line)
                 else:
                     yield line, event

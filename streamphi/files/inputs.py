@@ -5,7 +5,7 @@ A row is read as a message whose fields are its columns. It has no topic.
 
 import json
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import jmespath
 import regex
@@ -27,6 +27,36 @@ PLAIN = Input(topic=(ROWS,), stream=ROWS, ignore=())
 _SOURCES = ("key", "id", "time", "action", "reward")
 # In these JMESPath nodes, all but the first child read what that one found, and not the row.
 _CHAINS = ("subexpression", "pipe", "projection", "filter_projection", "value_projection")
+
+
+class Naming(NamedTuple):
+    """The column of each field of an event, and of each side value."""
+
+    fields: dict[str, str]
+    sides: dict[str, str]
+
+
+def only_naming(inputs: list[Input]) -> Naming | None:
+    """The columns that a lone input names, if it takes their values as they stand. Else None."""
+    given = inputs[0]
+    named = {name: getattr(given, name) for name in ("field", "side", "time_format", *_SOURCES)}
+    if inputs != [PLAIN.model_copy(update=named)]:
+        return None
+    templates = {name: named[name] for name in _SOURCES if named[name]}
+    if given.field:
+        templates["symbol"] = f"{{{given.field}}}"
+    naming = Naming(
+        fields={name: _lone_column(template) for name, template in templates.items()},
+        sides={name: _lone_column(side) for name, side in given.side.items()},
+    )
+    return naming if all(naming.fields.values()) and all(naming.sides.values()) else None
+
+
+def _lone_column(template: Side | str) -> str:
+    """The column that is the whole of a template, or else ""."""
+    paths = _paths(template) if isinstance(template, str) else ()
+    columns = (column for path in paths for column in columns_in(path))
+    return next((c for c in columns if template in (f"{{{c}}}", f"{{{_path(c)}}}")), "")
 
 
 def feeding(settings: Settings, stream: str) -> list[Input]:

@@ -16,10 +16,12 @@ from streamphi.files.columns import ReadOptions, Table, lacking
 from streamphi.files.inputs import (
     PLAIN,
     ROWS,
+    Naming,
     columns_in,
     columns_read,
     groups_of,
     inputs_for,
+    only_naming,
     template_of,
 )
 from streamphi.files.recorded_bins import RecordedBins
@@ -65,54 +67,87 @@ class RowEvents:
         self._groups = groups_of(inputs[0].regex)
         self._columns = {name for given in self._inputs for name in columns_read(given)}
         needed = self._columns & {*options.columns, table.symbol, "action", "reward"}
-        self._unseen = {name for name in needed if not table.has(name)}
+        # The columns that must exist, and that no row has had so far.
+        self._unseen = {name: table.getter(name) for name in needed if not table.has(name)}
         if not table.sampled or table.symbol in self._unseen:
             self._refuse_unseen()
 
     def __iter__(self) -> Iterator[Numbered]:
         self._source.renamed = {"null": "empty", "missing_field": "empty"}
-        field = self._inputs[0].field
-        is_bare = field and self._inputs == [PLAIN.model_copy(update={"field": field})]
-        read = self._bare if is_bare and not self._options.sort else self._decoded
-        yield from read(self._projected())
-        if "filtered" not in self._source.skipped:
-            self._refuse_unseen()
-
-    def _decoded(self, rows: Iterator[Row]) -> Iterator[Numbered]:
-        source, inputs, first = self._source, self._inputs, self._inputs[0]
+        first = self._inputs[0]
         # The items of a list have times of their own, which the input reads.
         has_time = bool(first.time) and not (first.each and first.field not in self._groups)
         if self._options.sort and not has_time:
             raise FileError("has no times to go by: --sort needs --time COL")
+        naming = only_naming(self._inputs)
+        rows = self._event_objects(naming) if naming else self._projected()
         if timed := has_time or self._own_format:
             timed, rows = self._needs_times(rows)
         if timed:
-            rows = self._timed(rows, first.time or "{time}", ordered=has_time)
+            rows = self._small(rows)
+            rows = self._timed(rows if naming else self._beside_times(rows), ordered=has_time)
+        read = self._direct if naming else self._decoded
+        for numbered in read(rows, timed):
+            if timed:
+                event = numbered[1]
+                event.time = event.arrival
+                if not has_time:  # An event object's own time says nothing of its arrival.
+                    event.arrival = None
+            yield numbered
+        if "filtered" not in self._source.skipped:
+            self._refuse_unseen()
+
+    def _decoded(self, rows: Iterator[Row], timed: bool) -> Iterator[Numbered]:
+        """The events that the inputs make of the rows. A row's time is passed as its arrival."""
+        source, inputs = self._source, self._inputs
+        if timed:
             unread = {"time": template_of(_BAD_TIME), "time_format": None}
             inputs = [given.model_copy(update=unread) for given in inputs]
         bins = RecordedBins(self._stream)
         settings = self._base.model_copy(update={"inputs": tuple(inputs)})
         messages = self._messages(rows, timed)
-        for line, event in decoding.events(source, messages, settings, self._stream, bins):
-            if timed:
-                event.time = event.arrival
-                if not has_time:  # An event object's own time says nothing of its arrival.
-                    event.arrival = None
-            yield line, event
+        yield from decoding.events(source, messages, settings, self._stream, bins)
         for chosen in bins.chosen()[:_NOTED_BINS]:
             edges = ", ".join(f"{edge:.15g}" for edge in chosen.edges)
             margin = f"{chosen.hysteresis:g}"
             source.notes.append(f"bins = {{ edges = [{edges}], hysteresis = {margin} }}")
 
-    def _bare(self, rows: Iterator[Row]) -> Iterator[Numbered]:
-        """Rows of a symbol alone are read as bare payloads are, which is much quicker."""
-        [column] = self._columns
-        form = event_format(self._model, self._base.limits.symbol_length)
-        for line, values in rows:
+    def _direct(self, rows: Iterator[Row], timed: bool) -> Iterator[Numbered]:
+        """As `_decoded`, for rows that are event objects already. It takes a third of the time."""
+        event_of = event_format(self._model, self._base.limits.symbol_length).event
+        for line, row in rows:
+            arrival = None
+            if timed:
+                arrival = row["time"]
+                row["time"] = row.get("unreadable")
             try:
-                yield line, form.event(values[column], None)
+                event = event_of(row, arrival)
+                if event.side and len(event.side) > decoding.MAX_SIDES:
+                    raise Skip("too_many_values")
             except Skip as skip:
                 self._source.skip(skip.reason, line)
+            else:
+                yield line, event
+
+    def _event_objects(self, naming: Naming) -> Iterator[Row]:
+        """The rows in streamphi's own event format."""
+        table = self._table
+        own = {name: name for name in _OWN_FIELDS} | {"symbol": table.symbol}
+        named = (own if self._own_format else {}) | naming.fields
+        fields = [(name, table.getter(column)) for name, column in named.items()]
+        sides = [(name, table.getter(column)) for name, column in naming.sides.items()]
+        for line, row in table.rows:
+            values = {}
+            for name, get in fields:
+                values[name] = get(row)
+            if sides:
+                values["side"] = {name: get(row) for name, get in sides}
+            if self._unseen:
+                self._note_seen(row)
+            yield line, values
+
+    def _note_seen(self, row: dict[str, Any]) -> None:
+        self._unseen = {name: get for name, get in self._unseen.items() if get(row) is None}
 
     def _with_defaults(self, given: Input) -> Input:
         """The input with the columns that count even where nobody names them."""
@@ -133,7 +168,7 @@ class RowEvents:
 
     def _projected(self) -> Iterator[Row]:
         """The rows with only those columns that are read, named as the inputs name them."""
-        table, unseen = self._table, self._unseen
+        table = self._table
         names = self._columns | ({table.symbol, *_OWN_FIELDS} if self._own_format else set())
         getters = [(name, table.getter(name)) for name in names]
         # A condition such as score > `0.8` compares numbers, and a table's cells are text.
@@ -144,8 +179,8 @@ class RowEvents:
             for name in compared:
                 if type(cell := values[name]) is str and (figure := number(cell)) is not None:
                     values[name] = figure
-            if unseen:
-                unseen -= {name for name in unseen if values[name] is not None}
+            if self._unseen:
+                self._note_seen(row)
             yield line, values
 
     def _needs_times(self, rows: Iterator[Row]) -> tuple[bool, Iterator[Row]]:
@@ -162,17 +197,22 @@ class RowEvents:
     def _small(self, rows: Iterator[Row]) -> Iterator[Row]:
         """The rows that are small enough to be held. A log's line may have any message's size."""
         is_log = any(given.regex or given.mask for given in self._inputs)
+        encode = msgspec.json.Encoder().encode
         largest = self._base.limits.payload_bytes if is_log else _LARGEST_HELD
         for line, values in rows:
-            if len(msgspec.json.encode(values)) > largest:
+            if len(encode(values)) > largest:
                 self._source.skip("too_long", line)
             else:
                 yield line, values
 
-    def _timed(self, rows: Iterator[Row], template: str, ordered: bool) -> Iterator[Row]:
-        """Each row as its `time` and its `values`."""
-        source, options, time_of = self._source, self._options, self._time_reader(template)
-        rows = ((line, {"time": time_of(row), "values": row}) for line, row in self._small(rows))
+    def _beside_times(self, rows: Iterator[Row]) -> Iterator[Row]:
+        """Each row as its `time`, as that is written, and its `values`."""
+        time_of = self._time_reader(self._inputs[0].time or "{time}")
+        return ((line, {"time": time_of(row), "values": row}) for line, row in rows)
+
+    def _timed(self, rows: Iterator[Row], ordered: bool) -> Iterator[Row]:
+        """The rows with their `time` in Unix seconds and, if `ordered`, the oldest first."""
+        source, options = self._source, self._options
         zone = ZoneInfo(self._model.timezone) if self._model.timezone else UTC
         spelling = Spelling(zone, self._inputs[0].time_format, options.year)
         rows = timestamps.timed(source, rows, spelling, required=bool(options.time))

@@ -56,6 +56,7 @@ def gist(events):
         'field = "heat"\nbits = { 0 = "estop" }\nnewly_raised = true',
         'field = "text"\nregex = "^WARN job (?P<job>.)(?P<value>.*)"\nmask = true\nkey = "job"',
         'symbol = "{machine}:{state}"',
+        'field = "state"\nignore = []\nkey = "machine"\nid = "n"\nside.h = "{heat}"',
     ],
 )
 def test_rows_give_the_events_of_messages(read, settings):
