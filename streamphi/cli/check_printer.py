@@ -1,5 +1,6 @@
 """What `check` prints: a config in plain words, and the fate of each message."""
 
+import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -31,7 +32,7 @@ class CheckPrinter:
     """Decodes messages as a daemon with no stored state would, and prints the outcome."""
 
     def __init__(self, settings: Settings, as_json: bool) -> None:
-        self.decoder = Decoder(settings)
+        self.decoder = Decoder(settings, patient=True)
         self.messages = 0
         self._settings = settings
         self._as_json = as_json
@@ -64,7 +65,7 @@ class CheckPrinter:
             self.say(f"Warning: {doubt}", "yellow")
 
     def show(self, topic: str, payload: bytes, retained: bool, arrival: float | None) -> None:
-        decoded = self.decoder.decode(topic, payload, retained, arrival)
+        decoded = self.decoder.decode(topic, payload, retained, arrival, time.time())
         self._admit(decoded, arrival)
         self.messages += 1
         self._events += sum(len(events) for _, events in decoded.batches)

@@ -91,7 +91,7 @@ class Pump:
             if any(handler.handle(message) for handler in self._handlers):
                 return
         decoded = self._config.decoder.decode(
-            topic, message.payload, message.retained, message.arrival
+            topic, message.payload, message.retained, message.arrival, message.heard.time
         )
         if decoded.skips:
             log_skips(self._status, decoded.skips, topic)

@@ -29,7 +29,7 @@ def events(
     """With automatic bins the messages are read twice: for the edges, and then for the events."""
     binned = [given for given in settings.inputs if _has_auto_bins(given)]
     if not binned:
-        yield from _decoded(source, messages, Decoder(settings), stream)
+        yield from _decoded(source, messages, Decoder(settings, patient=True), stream)
         return
     with _spool() as spool:
         first = _decoder(settings, binned, bins)
@@ -75,7 +75,7 @@ def _has_auto_bins(given: Input) -> bool:
 
 
 def _decoder(settings: Settings, inputs: Sequence[Input], bins: RecordedBins) -> Decoder:
-    decoder = Decoder(settings.model_copy(update={"inputs": tuple(inputs)}))
+    decoder = Decoder(settings.model_copy(update={"inputs": tuple(inputs)}), patient=True)
     decoder.recall(bins.entries())
     return decoder
 

@@ -226,7 +226,7 @@ class RowEvents:
         first = self._inputs[0]
         searching = {name: getattr(first, name) for name in ("each", "regex", "field")}
         finder = PLAIN.model_copy(update={"symbol": template} | (searching if first.regex else {}))
-        decoder = Decoder(Settings(inputs=(finder,), limits=self._base.limits))
+        decoder = Decoder(Settings(inputs=(finder,), limits=self._base.limits), patient=True)
 
         def found(values: dict[str, Any]) -> str | None:
             batches = decoder.decode(ROWS, msgspec.json.encode(values), False, None).batches

@@ -5,12 +5,12 @@ from itertools import pairwise
 from typing import Annotated, Literal, Self
 
 import jmespath
-import regex
 from jmespath.exceptions import ArityError, JMESPathError, JMESPathTypeError, UnknownFunctionError
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from streamphi.core.options import Duration, Name, Symbol, Table
 from streamphi.core.values import symbol_text
+from streamphi.settings.regexes import checked_regex
 
 NO_READING = ("unavailable", "unknown", "None", "null", "nan", "NaN")
 """What Home Assistant, ESPHome and others publish when they have no value."""
@@ -98,14 +98,6 @@ def _side_filter(text: str) -> str:
             'may only hold whole levels of the event\'s topic: "plant/{topic[1]}/mode"'
         )
     return _filter(text)
-
-
-def _regex(text: str) -> str:
-    try:
-        regex.compile(text)
-    except (regex.error, RecursionError) as error:
-        raise ValueError(f"should be a regular expression ({error})") from None
-    return text
 
 
 def _time_format(text: str) -> str:
@@ -222,7 +214,7 @@ class Input(Reading):
     format: Literal["text", "sparkplug"] = "text"
     rebirth: bool = False
     each: Path | None = None
-    regex: Annotated[str, Field(min_length=1), AfterValidator(_regex)] | None = None
+    regex: Annotated[str, Field(min_length=1), AfterValidator(checked_regex)] | None = None
     where: Annotated[dict[Path, Values], BeforeValidator(_conditions)] = Field(default_factory=dict)
     mask: bool = False
     bits: Annotated[dict[int, Symbol], BeforeValidator(_bits)] = Field(default_factory=dict)

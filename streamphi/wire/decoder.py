@@ -71,9 +71,14 @@ def event_format(settings: ModelSettings, max_length: int) -> EventFormat:
 
 
 class Decoder:
-    """Decodes messages in the order that they came. `subscriptions` never overlap."""
+    """The reader of all messages, in the order that they came. `subscriptions` never overlap.
 
-    def __init__(self, settings: Settings, memory: RememberedValues | None = None) -> None:
+    A `patient` one reads a file, where a slow regex holds up no other stream.
+    """
+
+    def __init__(
+        self, settings: Settings, memory: RememberedValues | None = None, *, patient: bool = False
+    ) -> None:
         self._settings = settings
         self._max_bytes = settings.limits.payload_bytes
         self._max_nesting = settings.limits.nesting
@@ -83,7 +88,8 @@ class Decoder:
         self._format = lru_cache(_CACHED)(self._find_format)
         self.memory = RememberedValues(settings.limits.remembered) if memory is None else memory
         self._rules = [
-            Rule(given, self.memory, self._format, self._max_length) for given in settings.inputs
+            Rule(given, self.memory, self._format, self._max_length, patient)
+            for given in settings.inputs
         ]
         self._sides = [side for rule in self._rules for side in rule.side_topics]
         filters = [topic for given in settings.inputs for topic in given.topic]
@@ -101,15 +107,22 @@ class Decoder:
         """Whether any message could give this stream an event."""
         return not self._rules or any(rule.may_feed(stream) for rule in self._rules)
 
-    def decode(self, topic: str, payload: bytes, retained: bool, arrival: float | None) -> Decoded:
-        """`retained` is the flag as received. `arrival` is None for a message from a backlog."""
+    def decode(
+        self,
+        topic: str,
+        payload: bytes,
+        retained: bool,
+        arrival: float | None,
+        read_at: float | None = None,
+    ) -> Decoded:
+        """What a message gives. One from a backlog has no `arrival`, only the time `read_at`."""
         if len(topic) > LONGEST_TOPIC:
             return _refused(Skip("too_long", limit=f"{LONGEST_TOPIC} characters of a topic"))
         route = self._route(topic)
         if route.skip:
             return Decoded([], [route.skip], [])
         if route.audience:
-            message = LazyMessage(topic, payload, retained, arrival, self._max_nesting)
+            message = LazyMessage(topic, payload, retained, arrival, self._max_nesting, read_at)
             return self._apply_to_metrics(route.audience, message)
         if route.unread and payload.startswith(PAYLOAD_OPENERS):
             return Decoded([], [route.unread], [])
@@ -117,7 +130,7 @@ class Decoder:
             return _refused(Skip("too_large", limit=f"limits.payload_bytes = {self._max_bytes}"))
         if route.stream is None:
             return self._apply(
-                route, LazyMessage(topic, payload, retained, arrival, self._max_nesting)
+                route, LazyMessage(topic, payload, retained, arrival, self._max_nesting, read_at)
             )
 
         stream, form = route.stream

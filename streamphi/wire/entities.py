@@ -7,12 +7,12 @@ only with their alert. Templates name only slugs: symbols and keys are never mor
 import math
 import re
 from datetime import UTC, datetime
-from hashlib import blake2b
 from typing import Any
 
 from streamphi.core.options import ModelSettings
 from streamphi.core.values import Alert, Waits
 from streamphi.stream.summary import Summary, group
+from streamphi.wire.payloads import digest, shortened
 
 MAX_STATE = 255  # Characters. Home Assistant refuses a longer state.
 _SLUG_LENGTH = 64  # Keeps ids short. A digest tells apart the names that were cut.
@@ -156,15 +156,8 @@ def slug(name: str) -> str:
     ('house', 'plant_line_1-')
     """
     plain = re.sub(r"[^a-zA-Z0-9_]", "_", name)[:_SLUG_LENGTH]
-    return plain if plain == name else f"{plain}-{_digest(name)}"
+    return plain if plain == name else f"{plain}-{digest(name)}"
 
 
 def _shortened(symbol: str | None) -> str | None:
-    if symbol is None or len(symbol) <= MAX_STATE:
-        return symbol
-    digest = _digest(symbol)
-    return f"{symbol[: MAX_STATE - len(digest) - 1]}…{digest}"
-
-
-def _digest(text: str) -> str:
-    return blake2b(text.encode(), digest_size=6).hexdigest()
+    return symbol and shortened(symbol, MAX_STATE)

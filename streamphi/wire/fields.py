@@ -9,7 +9,7 @@ import jmespath
 from jmespath.visitor import TreeInterpreter
 
 from streamphi.settings.inputs import TOPIC_PART, template_parts
-from streamphi.wire.payloads import JSON_OPENERS, json_of, scalar_text, text_of
+from streamphi.wire.payloads import JSON_OPENERS, json_of, scalar_text, shortened, text_of
 from streamphi.wire.skips import Skip
 
 _UNREAD = object()
@@ -33,18 +33,26 @@ class LazyMessage:
         "origin",
         "outer",
         "payload",
+        "read_at",
         "retained",
         "topic",
         "value",
     )
 
     def __init__(
-        self, topic: str, payload: bytes, retained: bool, arrival: float | None, max_nesting: int
+        self,
+        topic: str,
+        payload: bytes,
+        retained: bool,
+        arrival: float | None,
+        max_nesting: int,
+        read_at: float | None = None,
     ) -> None:
         self.topic = self.origin = topic
         self.payload = payload
         self.retained = retained
         self.arrival = arrival
+        self.read_at = read_at if arrival is None else arrival
         self.value = ""
         self.line: str | None = None
         self.outer: LazyMessage | None = None
@@ -62,7 +70,9 @@ class LazyMessage:
 
     def part(self, content: Any, *, inherit: bool = True) -> "LazyMessage":
         """A message of its own. With `inherit`, a field that it lacks is sought in this one."""
-        part = LazyMessage(self.topic, b"", self.retained, self.arrival, self.max_nesting)
+        part = LazyMessage(
+            self.topic, b"", self.retained, self.arrival, self.max_nesting, self.read_at
+        )
         part._content = content
         part.origin = self.origin
         part.outer = self if inherit else _NO_FIELDS
@@ -132,13 +142,15 @@ def field(expression: str, *, inherit: bool = True) -> Picker:
                 raise
         if expression not in outer.found:
             try:
-                outer.found[expression] = inherited(outer)
+                found = inherited(outer)
+                is_text = type(found) is str
+                outer.found[expression] = shortened(found, _MOST_INHERITED) if is_text else found
             except Skip:
                 outer.found[expression] = _UNREAD
         if (found := outer.found[expression]) is _UNREAD:
             raise Skip("missing_field", expression)
-        if isinstance(found, str | list) and len(found) > _MOST_INHERITED:
-            raise Skip("too_long", expression, f"{_MOST_INHERITED} characters or items")
+        if type(found) is list and len(found) > _MOST_INHERITED:
+            raise Skip("too_long", expression, f"{_MOST_INHERITED} items")
         return found
 
     return inherited if inherit else own

@@ -10,7 +10,7 @@ from streamphi.wire import fields
 from streamphi.wire.fields import LazyMessage
 from streamphi.wire.held import HeldReadings
 from streamphi.wire.numbers import reading as number_of
-from streamphi.wire.payloads import scalar_text
+from streamphi.wire.payloads import scalar_text, shortened
 from streamphi.wire.remembered import RememberedValues, entry_name
 from streamphi.wire.skips import Skip
 
@@ -111,9 +111,7 @@ class SideTopic:
             if skip.reason in ("empty", "ignored"):
                 self._memory.forget(self._entry(topic))
             raise
-        if len(value) > self._max_length:
-            raise Skip("too_long", limit=f"limits.symbol_length = {self._max_length}")
-        self._memory.put(self._entry(topic), value)
+        self._memory.put(self._entry(topic), shortened(value, self._max_length))
 
     def _entry(self, topic: str) -> str:
         return entry_name("side", self._namer.meaning, topic)

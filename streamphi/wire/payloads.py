@@ -3,7 +3,8 @@
 import math
 import re
 from datetime import tzinfo
-from typing import Any
+from hashlib import blake2b
+from typing import Any, cast
 from unicodedata import normalize
 
 import msgspec
@@ -69,6 +70,22 @@ def scalar_text(value: object) -> str:
             raise Skip("not_a_number")
         return symbol_text(value)
     raise Skip("null" if value is None else "not_scalar")
+
+
+def shortened(text: str, limit: int) -> str:
+    """The text or, if it is over the limit, its start and a digest that keeps it distinct.
+
+    >>> shortened("a" * 20, 20), shortened("a" * 21, 20)[:8]
+    ('aaaaaaaaaaaaaaaaaaaa', 'aaaaaaa…')
+    """
+    if len(text) <= limit:
+        return text
+    end = f"…{digest(text)}"
+    return text[: max(limit - len(end), 0)] + end
+
+
+def digest(text: str) -> str:
+    return blake2b(text.encode(), digest_size=6).hexdigest()
 
 
 def finite(value: object) -> float:
@@ -156,16 +173,18 @@ class EventFormat(msgspec.Struct, frozen=True):
             raise
 
     def text(self, value: object) -> str:
-        """A value within the limit, with its accents in one form however they were typed."""
+        """A key, id or side value, cut to the limit and with its accents in one form."""
         text = value if type(value) is str else scalar_text(value)
-        if len(text) > self.max_length:
-            raise Skip("too_long", limit=f"limits.symbol_length = {self.max_length}")
+        text = shortened(text, self.max_length)  # First, as a long text is slow to normalise.
         return text if text.isascii() else normalize("NFC", text)
 
     def symbol(self, value: object) -> str:
-        if text := self.text(value):
-            return text
-        raise Skip("empty")
+        text = value if type(value) is str else scalar_text(value)
+        if len(text) > self.max_length:
+            raise Skip("too_long", limit=f"limits.symbol_length = {self.max_length}")
+        if not text:
+            raise Skip("empty")
+        return text if text.isascii() else normalize("NFC", text)
 
     def _id(self, value: object) -> Scalar | None:
         """Echoed as it came, but for integers that only JSON could store."""
@@ -173,7 +192,8 @@ class EventFormat(msgspec.Struct, frozen=True):
             return value
         if not (text := self.text(value)):
             return None
-        return value if isinstance(value, str | float | bool) else text
+        whole = isinstance(value, str) and len(value) <= self.max_length
+        return cast(Scalar, value) if whole or isinstance(value, float | bool) else text
 
     def _side(self, given: object) -> dict[str, str] | None:
         if not isinstance(given, dict):

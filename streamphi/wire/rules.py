@@ -13,7 +13,7 @@ from streamphi.wire.bits import set_bits
 from streamphi.wire.fields import LazyMessage, Picker
 from streamphi.wire.held import HeldReadings
 from streamphi.wire.masks import mask
-from streamphi.wire.message_times import message_time
+from streamphi.wire.message_times import MessageTimes
 from streamphi.wire.naming import SideField, SideTopic, ValueNamer
 from streamphi.wire.numbers import reading
 from streamphi.wire.others import OtherMessages
@@ -35,6 +35,7 @@ class Rule:
         memory: RememberedValues,
         formats: Callable[[str], EventFormat],
         max_length: int,
+        patient: bool = False,
     ) -> None:
         self.input = given
         self._memory = memory
@@ -42,8 +43,9 @@ class Rule:
         self._max_length = max_length
         self._namer = ValueNamer(given, memory, wanted=given.only)
         self._each = Each(given.each) if given.each else None
-        self._lines = Lines(given) if given.regex or given.mask else None
+        self._lines = Lines(given, patient) if given.regex or given.mask else None
         self._where = [(fields.field(path), {*wanted}) for path, wanted in given.where.items()]
+        self._times = MessageTimes(given.time_format)
         self._only = {*given.only}
         self._debounce = seconds(given.debounce)
         self._stream = fields.template(given.stream)
@@ -258,7 +260,7 @@ class Rule:
             others["side"] = {name: fields.optional(s, message) for name, s in self._sides.items()}
         if self.input.time and (time := others.pop("time")) is not None:
             try:
-                event.time = message_time(time, form.zone, message.arrival, self.input.time_format)
+                event.time = self._times.read(time, form.zone, message)
             except Skip as skip:
                 if form.needs_time:  # Otherwise nothing depends on it, and the event stands.
                     skip.blame(self.input.time)

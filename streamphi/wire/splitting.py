@@ -1,6 +1,7 @@
 """An input's first steps: one message becomes several (`each`), and a line gains fields."""
 
-from time import process_time
+from contextlib import suppress
+from time import monotonic, thread_time
 from typing import Any
 
 import regex
@@ -12,8 +13,12 @@ from streamphi.wire.payloads import scalar_text, text_of
 from streamphi.wire.skips import Skip
 
 MAX_PARTS = 10_000  # Messages that one may become. A gateway's batch has hundreds of tags.
-# Processor time for all of a message's searches. A sound pattern takes microseconds a line.
-SEARCH_SECONDS = 0.25
+# Processor time for a regex. A sound pattern takes microseconds a line.
+SEARCH_SECONDS = 0.25  # The size of an input's reserve, and the most that one search gets.
+_LINE_SECONDS = 1e-4  # What each line gets without drawing on the reserve,
+_CHARACTER_SECONDS = 2.5e-7  # and each of its characters.
+_MESSAGE_SECONDS = 0.005  # The least that the reserve holds when a message comes.
+_REFILL = 0.1  # The share of the time that an input's slow lines may take in the long run.
 
 
 class Each:
@@ -34,9 +39,13 @@ class Each:
 
 
 class Lines:
-    """Reads a line of text, for `regex` and `mask`. The line is `field`, or else the payload."""
+    """The reader of a line of text, for `regex` and `mask`. The line is `field` or the payload.
 
-    def __init__(self, given: Input) -> None:
+    Slow searches draw on a reserve of time, so that many of them can't hold up other inputs.
+    A `patient` reader holds up nobody, and has the whole reserve for every message.
+    """
+
+    def __init__(self, given: Input, patient: bool) -> None:
         self._pattern = regex.compile(given.regex) if given.regex else None
         groups = self._pattern.groupindex if self._pattern else {}
         in_group = given.field in groups
@@ -44,11 +53,16 @@ class Lines:
         self._field = None
         if given.field and not in_group:
             self._field = fields.field(given.field, inherit=False)
-        self._seconds_left = SEARCH_SECONDS
+        self._least_reserve = SEARCH_SECONDS if patient else _MESSAGE_SECONDS
+        self._reserve = SEARCH_SECONDS
+        self._refilled_at = monotonic()
 
     def start(self) -> None:
-        """A new message has come, with a new allowance of time."""
-        self._seconds_left = SEARCH_SECONDS
+        """Refill the reserve for a new message."""
+        now = monotonic()
+        refilled = self._reserve + _REFILL * (now - self._refilled_at)
+        self._reserve = min(max(refilled, self._least_reserve), SEARCH_SECONDS)
+        self._refilled_at = now
 
     def matched(self, message: LazyMessage) -> LazyMessage:
         """The message with the named groups as further fields, and the line or group as `line`."""
@@ -58,23 +72,30 @@ class Lines:
             line = text_of(message.payload)  # A log line may well start with a bracket.
         else:
             line = scalar_text(message.content)
-        groups = self._groups(line)
+        groups = self._groups(self._pattern, line) if self._pattern else {}
         part = message.part(groups)
         part.line = groups.get(self._group) if self._group else line
         return part
 
-    def _groups(self, line: str) -> dict[str, Any]:
-        if self._pattern is None:
-            return {}
-        if self._seconds_left <= 0:
-            raise Skip("slow_regex")
-        started = process_time()
+    def _groups(self, pattern: regex.Pattern[str], line: str) -> dict[str, Any]:
+        own_seconds = _LINE_SECONDS + _CHARACTER_SECONDS * len(line)
+        allowed = min(own_seconds + self._reserve, SEARCH_SECONDS)
+        timeout = 1.25 * allowed  # So that one try is enough to use it up.
+        started = thread_time()
         try:
-            match = self._pattern.search(line, timeout=self._seconds_left)
-        except (TimeoutError, MemoryError):
-            self._seconds_left = 0
+            # The library's timeout is on the wall clock, so a pause of the process can end a try.
+            while True:
+                with suppress(TimeoutError):
+                    match = pattern.search(line, timeout=timeout)
+                    break
+                if thread_time() - started >= allowed:
+                    raise Skip("slow_regex")
+                timeout *= 2
+        except MemoryError:
             raise Skip("slow_regex") from None
-        self._seconds_left -= process_time() - started
+        finally:
+            overdrawn = max(thread_time() - started - own_seconds, 0.0)
+            self._reserve = max(self._reserve - overdrawn, 0.0)
         if match is None:
             raise Skip("no_match")
         return {name: text for name, text in match.groupdict().items() if text is not None}

@@ -20,12 +20,12 @@ class Wire:
     def restarted(self, config=None):
         return Wire(config or self.config, self.stored)
 
-    def decode(self, topic, payload, retained=False, arrival=None):
+    def decode(self, topic, payload, retained=False, arrival=None, read_at=None):
         if not isinstance(payload, str | bytes):
             payload = json.dumps(payload)
         if isinstance(payload, str):
             payload = payload.encode()
-        decoded = self.decoder.decode(topic, payload, retained, arrival)
+        decoded = self.decoder.decode(topic, payload, retained, arrival, read_at)
         for name, value in decoded.remembered:
             self.stored.pop(name, None)
             if value is not None:

@@ -45,7 +45,7 @@ CONTROL = '[model]\nmode = "control"\nactions = ["left", "right"]'
         (b"\x08\x01\x12\x03abc", ["!undecodable"]),
         ("x" * 255, ["x" * 255]),
         ("x" * 256, ["!too_long"]),
-        (json.dumps(["x" * 256, {"symbol": "a", "key": "k" * 256}]), ["!too_long"] * 2),
+        (json.dumps(["x" * 256, {"symbol": "a", "key": "k" * 256}]), ["a", "!too_long"]),
     ],
 )
 def test_payload(payload, outcome):

@@ -3,10 +3,10 @@
 import json
 from datetime import UTC, datetime
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import pytest
 
-from streamphi.wire import splitting
 from streamphi.wire.others import PATIENCE
 from streamphi.wire.rules import MAX_OUTCOMES
 from streamphi.wire.skips import ROUTINE
@@ -61,7 +61,7 @@ def test_fan_out_is_bounded():
     outcomes = wire("t/x", [2**64 - 1] * 2000)
     assert len(outcomes) <= MAX_OUTCOMES + 2000 and outcomes[-1] == "!too_large"
     wide = one_input('each = "items"\nkey = "big"\nchanges_only = true')
-    assert wide("t/x", {"big": "x" * 100_000, "items": [1, 2]}) == ["!too_long"] * 2
+    assert wide("t/x", {"big": "x" * 100_000, "items": [1, 2]}) == ["1", "2"]
 
 
 @pytest.mark.parametrize(
@@ -78,13 +78,6 @@ def test_named_groups_become_fields(lines, payload, symbol):
     wire = one_input(f"regex = '(?P<verb>\\w+) (?P<block>blk_\\d+)'\nkey = 'block'\n{lines}")
     event = wire.event("t/x", payload)
     assert (event.symbol, event.key) == (symbol, "blk_7")
-
-
-def test_a_hostile_line_uses_up_only_its_own_messages_time(monkeypatch):
-    monkeypatch.setattr(splitting, "SEARCH_SECONDS", 0.02)
-    wire = one_input("each = '@'\nregex = '^(?P<value>(a|aa)+)$'")
-    assert wire("t/x", ["a" * 200 + "b"] * 1000) == ["!slow_regex"] * 1000
-    assert wire("t/x", ["aa", "b"]) == ["aa", "!no_match"]
 
 
 def test_alarm_words():
@@ -130,6 +123,42 @@ def test_times_in_a_backlog():
     wire = one_input('field = "s"\ntime = "t"', before=BERLIN)
     assert wire.event("t/x", {"s": 1, "t": NOW}).time == NOW
     assert wire("t/x", {"s": 1, "t": NOW - 946_684_800}) == ["!suspect_time"]
+
+
+@pytest.mark.parametrize(
+    ("form", "spelling", "start"),
+    [
+        ("%b %d %H:%M:%S", "%b %d %H:%M:%S", "2026-12-31T20:00Z"),  # Syslog's, over New Year.
+        (None, "%d/%m/%Y %H:%M", "2026-03-02T09:00Z"),
+        (None, "%y/%m/%d %H:%M", "2026-03-02T09:00Z"),
+        (None, "%Y-%m-%d %H:%M", "2026-10-24T22:00Z"),  # Summer time ends.
+    ],
+)
+def test_a_backlog_has_the_times_that_listening_gives(form, spelling, start):
+    lines = 'field = "s"\ntime = "t"\n' + (f'time_format = "{form}"' if form else "")
+    times = [datetime.fromisoformat(start).timestamp() + 600 * n for n in range(50)]
+    local = [datetime.fromtimestamp(time, ZoneInfo("Europe/Berlin")) for time in times]
+    wire, read_at = one_input(lines, before=BERLIN), times[-1] + 5 * 86_400
+    events = [
+        wire.event("t/x", {"s": 1, "t": t.strftime(spelling)}, read_at=read_at) for t in local
+    ]
+    assert [(event.time, event.arrival) for event in events] == [(time, None) for time in times]
+
+
+@pytest.mark.parametrize("size", [256, 100_000])
+def test_overlong_keys_ids_and_side_values_are_cut_and_stay_distinct(size):
+    wire = one_input(
+        'each = "items"\nkey = "v"\nid = "v"\nside.a = "v"\n'
+        'side.b = { field = "w" }\nside.c = { topic = "other" }\nfield = "s"'
+    )
+    seen = []
+    for end in "xyx":
+        long = "k" * size + end
+        wire("other", long)
+        event = wire.event("t/x", {"v": long, "items": [{"s": "open", "w": long}]})
+        seen.append([event.key, event.id, *(event.side[name] for name in "abc")])
+    assert all(len(text) == 255 and text.startswith("kkk") for text in seen[0])
+    assert seen[0] == seen[2] and not {*seen[0]} & {*seen[1]}
 
 
 def test_other_devices_are_routine_with_the_shipped_config():

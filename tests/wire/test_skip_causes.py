@@ -18,7 +18,7 @@ METER = {"topic": "meter", "stream": "m", "field": "power.now", "bins": {"edges"
     [
         ([], {"secret": 1}, "missing_field", Cause("symbol")),
         ([], ["a", {"symbol": LONG}], "too_long", Cause("symbol", LENGTH)),
-        ([], {"symbol": "a", "id": 1, "side": {LONG: 1}}, "too_long", Cause("side", LENGTH)),
+        ([], {"symbol": "a", "id": 1, "side": {LONG: []}}, "not_scalar", Cause("side")),
         ([], json.loads("[" * 40 + "]" * 40), "too_deep", Cause(None, "limits.nesting = 32")),
         ([], LONG * 4000, "too_large", Cause(None, "limits.payload_bytes = 1048576")),
         ([METER], {"power": {}}, "missing_field", Cause("power.now")),
