@@ -11,8 +11,8 @@ RUN useradd --uid 10001 --user-group --no-create-home --shell /usr/sbin/nologin 
  && install -d -o streamphi -g streamphi /var/cache/streamphi
 
 # Kernels compiled for a generic CPU stay warm on machines other than the one that built them.
-# On this address the page stays closed until STREAMPHI_HTTP_TOKEN or STREAMPHI_HTTP_OPEN is set.
-# Only the token guards /metrics.
+# On this address the page and /metrics stay closed until STREAMPHI_HTTP_TOKEN or
+# STREAMPHI_HTTP_OPEN is set.
 ENV PATH=/opt/streamphi/bin:$PATH \
     NUMBA_CACHE_DIR=/var/cache/streamphi \
     NUMBA_CPU_NAME=generic \

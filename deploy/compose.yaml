@@ -21,6 +21,7 @@ services:
       # Right only while the port is on loopback. A token, once set, is asked for all the same.
       STREAMPHI_HTTP_OPEN: "true"
       STREAMPHI_HTTP_TOKEN: ${STREAMPHI_HTTP_TOKEN:-}
+      STREAMPHI_HTTP_ALLOWED_HOSTS: '["streamphi"]'  # The name by which Prometheus scrapes it.
       TZ: ${TZ:-UTC}
       # STREAMPHI_CONFIG: /etc/streamphi.toml
     volumes:

@@ -11,7 +11,8 @@ spec:
   template:
     metadata:
       labels: {app.kubernetes.io/name: streamphi}
-      # Annotations carry no token. With one, scrape with deploy/prometheus/kubernetes.yml.
+      # Annotations carry no token, so they need STREAMPHI_HTTP_OPEN_METRICS=true.
+      # With a token, scrape with deploy/prometheus/kubernetes.yml.
       annotations: {prometheus.io/scrape: "true", prometheus.io/port: "16180"}
     spec:
       automountServiceAccountToken: false

@@ -9,7 +9,7 @@ from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from aiohttp import web
-from aiohttp.typedefs import Handler, Middleware
+from aiohttp.typedefs import Handler
 
 from streamphi.daemon.api import Api
 from streamphi.daemon.config import Config
@@ -20,17 +20,16 @@ from streamphi.daemon.status import Status
 from streamphi.settings import Http
 from streamphi.views.html import live_page
 
-_MONITORING = ("/metrics", "/healthz", "/readyz")
+_HEALTH_CHECKS = ("/healthz", "/readyz")
 _EXPOSITION = "text/plain; version=0.0.4; charset=utf-8"
 _HEADERS = {
     "Cache-Control": "no-store",
     "X-Content-Type-Options": "nosniff",
     "Cross-Origin-Resource-Policy": "same-origin",
 }
-_CLOSED = "The page is closed beyond loopback: set http.token, or http.open = true to let anyone in"
-_OPEN_METRICS = (
-    "Anyone who reaches this address can read /metrics, which show when each stream is active: "
-    "set http.token, or http.open_metrics = true if that is meant"
+_CLOSED = (
+    "Beyond loopback the page and /metrics are closed until you set http.token. "
+    "To let anyone in, set http.open = true, or http.open_metrics = true for /metrics alone"
 )
 
 
@@ -38,10 +37,9 @@ _OPEN_METRICS = (
 async def serving(config: Config, status: Status, registry: Registry) -> AsyncIterator[None]:
     """Answer on `http.address`. Raises OSError if it can't be listened on."""
     http, metrics, html = config.settings.http, Metrics(config, status, registry), live_page()
+    guard = _Guard(http)
 
-    async def scrape(request: web.Request) -> web.Response:
-        if not _may_monitor(http, request):
-            raise _unauthorized()
+    async def scrape(_: web.Request) -> web.Response:
         return web.Response(body=await metrics.scrape(), headers={"Content-Type": _EXPOSITION})
 
     async def alive(_: web.Request) -> web.Response:
@@ -49,15 +47,21 @@ async def serving(config: Config, status: Status, registry: Registry) -> AsyncIt
 
     async def ready(request: web.Request) -> web.Response:
         problem = status.why_not_ready
-        if problem and not _may_monitor(http, request):
+        if problem and guard.refusal(request, "/metrics") is not None:
             problem = "not ready"  # The cause may name the broker, a topic or a path.
         return web.Response(text=f"{problem or 'ready'}\n", status=503 if problem else 200)
 
     async def page(_: web.Request) -> web.Response:
         return web.Response(text=html, content_type="text/html")
 
-    app = web.Application(middlewares=[_guard(http)])
-    app.add_routes(map(web.get, _MONITORING, (scrape, alive, ready)))
+    @web.middleware
+    async def guarded(request: web.Request, handler: Handler) -> web.StreamResponse:
+        if (refusal := guard.refusal(request, request.path)) is not None:
+            raise refusal
+        return await handler(request)
+
+    app = web.Application(middlewares=[guarded])
+    app.add_routes(map(web.get, ("/metrics", *_HEALTH_CHECKS), (scrape, alive, ready)))
     app.on_response_prepare.append(_add_headers)
     if http.page:
         app.add_routes([web.get("/", page), *Api(config, status, registry).routes()])
@@ -65,47 +69,43 @@ async def serving(config: Config, status: Status, registry: Registry) -> AsyncIt
     await runner.setup()
     try:
         await web.TCPSite(runner, http.host, http.port).start()
-        if http.page and _is_closed(http):
+        if guard.closed and (http.page or not http.open_metrics):
             log.warning(_CLOSED)
-        if _is_closed(http) and not http.open_metrics:
-            log.warning(_OPEN_METRICS)
         yield
     finally:
         await runner.cleanup()
 
 
-def _guard(http: Http) -> Middleware:
-    machine = socket.gethostname()
-    names = ("localhost", http.host, machine, f"{machine}.local", *http.allowed_hosts)
-    expected = {_host_name(name) for name in names} - {""}
-    exposed, closed = not _is_loopback(http.host), _is_closed(http)
+class _Guard:
+    """The rules of who may see what. `docs/page.md` has them as a table."""
 
-    @web.middleware
-    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
-        monitoring = request.path in _MONITORING
+    def __init__(self, http: Http) -> None:
+        machine = socket.gethostname()
+        names = ("localhost", http.host, machine, f"{machine}.local", *http.allowed_hosts)
+        self._hosts = {_host_name(name) for name in names} - {""}
+        self._http = http
+        self._exposed = not _is_loopback(http.host)
+        self.closed = self._exposed and not (http.token or http.open)
+
+    def refusal(self, request: web.Request, path: str) -> web.HTTPError | None:
+        """The answer for a client that may not see `path`, or None if it may."""
+        http, scrape = self._http, path == "/metrics"
+        public = path in _HEALTH_CHECKS or (scrape and http.open_metrics)
         # Another site's script can reach us by pointing its own name at our address. It can't
-        # choose the Host header, so an unknown name gives it away. Scrapers use many names.
+        # choose the Host header, so an unknown name gives it away. Nor does it have the token,
+        # so a scraper that has may use any name.
+        any_host = self._exposed and (public or (scrape and http.token))
         host = _host_name(request.host)
-        if not (host in expected or _is_address(host) or (monitoring and exposed)):
-            raise web.HTTPForbidden(text="Unexpected host name: add it to http.allowed_hosts\n")
-        if http.page and not monitoring:
-            if closed:
-                raise web.HTTPForbidden(text=f"{_CLOSED}\n")
-            if _lacks_token(http, request):
-                raise _unauthorized()
-        return await handler(request)
-
-    return guard
-
-
-def _may_monitor(http: Http, request: web.Request) -> bool:
-    return http.open_metrics or not _lacks_token(http, request)
-
-
-def _lacks_token(http: Http, request: web.Request) -> bool:
-    if http.token is None:
-        return False
-    return not hmac.compare_digest(_offered_token(request), http.token.get_secret_value().encode())
+        if not (any_host or host in self._hosts or _is_address(host)):
+            return web.HTTPForbidden(text="Unexpected host name: add it to http.allowed_hosts\n")
+        if public or not (scrape or http.page):
+            return None
+        if self.closed:
+            return web.HTTPForbidden(text=f"{_CLOSED}\n")
+        token = http.token.get_secret_value().encode() if http.token else None
+        if token and not hmac.compare_digest(_offered_token(request), token):
+            return _unauthorized()
+        return None
 
 
 def _unauthorized() -> web.HTTPUnauthorized:
@@ -146,7 +146,3 @@ def _is_address(host: str) -> bool:
 
 def _is_loopback(host: str) -> bool:
     return ip_address(host).is_loopback if _is_address(host) else host.lower() == "localhost"
-
-
-def _is_closed(http: Http) -> bool:
-    return not (_is_loopback(http.host) or http.token or http.open)

@@ -84,18 +84,32 @@ async def test_only_expected_host_names_are_answered(site):
         assert await site.statuses(PRIVATE + MONITORING, Host=host) <= {400, 403}, host
 
 
-async def test_beyond_loopback_only_monitoring_is_open_by_default(site, caplog):
-    await site.start("0.0.0.0")
-    assert "can read /metrics" in caplog.text
-    assert await site.statuses(MONITORING, Host="streamphi:16180") == {200}
-    assert await site.statuses(PRIVATE) == {403}
-    assert "http.token" in await (await site.get("/")).text()
+@pytest.mark.parametrize("page", [True, False])
+async def test_beyond_loopback_only_the_health_checks_are_open_by_default(site, caplog, page):
+    await site.start("0.0.0.0", page=page)
+    assert "http.token" in caplog.text
+    assert await site.statuses(["/healthz", "/readyz"], Host="streamphi:16180") == {200}
+    assert await site.statuses(["/metrics", "/%6detrics"]) == {403}
+    assert await site.statuses(PRIVATE) == {403 if page else 404}
+    assert "http.token" in await (await site.get("/metrics")).text()
+    site.status.store_problems["the journal"] = "cannot write /home/ann/state"
+    assert await (await site.get("/readyz")).text() == "not ready\n"
 
 
-async def test_the_page_can_be_opened_by_choice_but_still_checks_the_host(site):
-    await site.start("0.0.0.0", open=True)
-    assert await site.statuses(PRIVATE) == {200}
-    assert await site.statuses(PRIVATE, Host="other.example") == {403}
+async def test_the_page_and_metrics_can_be_opened_by_choice_but_still_check_the_host(site):
+    await site.start("0.0.0.0", open=True, allowed_hosts=["streamphi"])
+    assert await site.statuses([*PRIVATE, "/metrics"], Host="streamphi:16180") == {200}
+    assert await site.statuses([*PRIVATE, "/metrics"], Host="other.example") == {403}
+    site.status.store_problems["the journal"] = "cannot write /home/ann/state"
+    answer = await site.get("/readyz", headers={"Host": "other.example"})
+    assert await answer.text() == "not ready\n"
+
+
+async def test_a_scraper_with_the_token_may_use_any_host_name(site):
+    await site.start("0.0.0.0", token="sesame")
+    name = "streamphi-0.streamphi.default.svc.cluster.local"
+    assert await site.statuses(["/metrics"], Host=name, Authorization="Bearer sesame") == {200}
+    assert await site.statuses(["/metrics"], Host=name) == {401}
 
 
 @pytest.mark.parametrize("http", [{}, {"host": "0.0.0.0"}, {"host": "0.0.0.0", "open": True}])
