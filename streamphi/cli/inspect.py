@@ -87,7 +87,7 @@ def inspect(
                 else:
                     stored.print_map(store, chosen[0], form)
                 return
-        stored.remove(settings.state_dir, settings.limits, chosen, since)
+        stored.remove(settings.state_dir, chosen, since)
     except StoreError as error:
         fail(error)
 

@@ -12,7 +12,6 @@ from rich.text import Text
 from streamphi.cli.common import fail
 from streamphi.core import export
 from streamphi.reports.wording import printable
-from streamphi.settings import Limits
 from streamphi.store import Store, removing
 from streamphi.store.catalogue import Removal
 from streamphi.store.database import BEHIND
@@ -55,11 +54,9 @@ def copy(tail: Tail, source: Store, target: Store) -> None:
     )
 
 
-def remove(folder: Path, limits: Limits, tails: list[Tail], idle_since: float | None) -> None:
+def remove(folder: Path, tails: list[Tail], idle_since: float | None) -> None:
     """A running daemon spares a stream that has had an event since `idle_since`."""
-    removing.remove(folder, [Removal(tail.name, tail.id, idle_since) for tail in tails])
-    with Store(folder, write=False, limits=limits) as store:
-        gone = sum((now := store.catalogue.tail(t.name)) is None or now.id != t.id for t in tails)
+    gone = removing.remove(folder, [Removal(tail.name, tail.id, idle_since) for tail in tails])
     typer.echo(f"Removed {gone:,} stream(s). The daemon clears their retained messages")
 
 

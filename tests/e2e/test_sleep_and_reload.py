@@ -75,6 +75,32 @@ def test_streams_are_removed_by_filter_or_age_while_the_daemon_runs(start_daemon
     assert [(row["stream"], row["events"]) for row in listed] == [("old/0", 1)]
 
 
+@pytest.mark.parametrize("running", [True, False])
+def test_a_removed_stream_leaves_no_copy_of_its_keys(start_daemon, client, tmp_path, running):
+    def copies(folder):
+        return sum(path.read_bytes().count(b"ann@") for path in folder.rglob("*") if path.is_file())
+
+    daemon = start_daemon("--set", "limits.journal_bytes=2000000")
+    for _ in range(10):
+        client.publish("streamphi/events/gone", [{"symbol": "x", "key": "ann@home"}] * 200)
+        client.publish("streamphi/events/kept", [{"symbol": "x", "key": "bob@home"}] * 20)
+    client.wait_seq("kept", 200)
+    until(lambda: daemon.metric("streamphi_backlog_messages") == 0)
+    if not running:
+        daemon.kill()
+    state = daemon.state_dir
+    (state / "damaged").mkdir()
+    (state / "damaged/1-1.snapshot").write_bytes(b"ann@home")
+    assert copies(state) > 1
+    assert "Removed 1 " in streamphi("inspect", "gone", "--state-dir", state, "--remove").stdout
+    streamphi("inspect", "--state-dir", state, "--backup", tmp_path / "copy", check=True)
+    assert (copies(state), copies(tmp_path / "copy")) == (0, 0)
+    if not running:
+        daemon.start()
+    client.publish("streamphi/events/kept", "x")
+    assert client.wait_seq("kept", 201)["seq"] == 201
+
+
 DOOR = '[[inputs]]\ntopic = "home/door"\nstream = "door"\nchanges_only = true\n'
 LAMP = '[[inputs]]\ntopic = "home/lamp/#"\nstream = "lamp"\n'
 TARGET = '[model]\ntop = 1\ntargets = [{ name = "soon", symbols = ["open"], within = 2 }]\n'
