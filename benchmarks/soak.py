@@ -19,6 +19,7 @@ from tests.e2e.servers import Broker, Client, Daemon, until
 
 STREAMS = [f"s{number}" for number in range(30)]
 MESSAGES_A_SECOND = 1000
+TIGHT_MIB = 2  # A stream takes 0.05 MiB when it is new, and 0.5 MiB at `max_contexts`.
 CONFIG = """
 [[inputs]]
 topic = "soak/+"
@@ -27,9 +28,11 @@ stream = "{{topic[1]}}"
 client_id = "{name}"
 prefix = "{name}"
 protocol = "{protocol}"
+[model]
+max_contexts = 1000  # So that however long the run, no stream outgrows the memory by itself.
 [limits]
 journal_bytes = 2_000_000  # Small, so that kills also fall among snapshots.
-memory_mib = {memory_mib}  # Too little for all streams, so they keep going to sleep.
+memory_mib = {memory_mib}
 ids = 2000
 """
 
@@ -69,9 +72,8 @@ def soak(folder, kills, protocol, with_ids, seed=0, on=None):
         nullcontext(on) if on else Broker(folder) as broker,
         Client(broker, ["+/predictions/#"]) as client,
     ):
-        # No stream may outgrow the limit by itself, or it would be pruned.
         # Waking streams is slow, and a broker that resends on a short timer would then swamp it.
-        limits = 1024 if isinstance(broker, Nats) else 2 + kills // 10, 1024
+        limits = 1024 if isinstance(broker, Nats) else TIGHT_MIB, 1024
         killed, unbroken = (
             Daemon(
                 broker,
@@ -122,16 +124,17 @@ def soak(folder, kills, protocol, with_ids, seed=0, on=None):
 
 def main(options):
     kills, sound = 2 if options.quick else 100, True
-    print("| MQTT | Ids | Kills | Events | Lost (0) | Doubled (0) | Equals an unbroken run (yes) |")
-    print("|---|---|---:|---:|---:|---:|---|")
+    print("| MQTT | Ids | Kills | Events | Lost | Doubled | Slept | Equals an unbroken run |")
+    print("|---|---|---:|---:|---:|---:|---|---|")
     for protocol, with_ids in product(("5", "3.1.1"), (False, True)):
         with tempfile.TemporaryDirectory() as folder:
             result = soak(folder, kills, protocol, with_ids)
         sound &= result["same"] and result["slept"] and not result["lost"] and not result["doubled"]
         print(
             f"| {protocol} | {'yes' if with_ids else 'no'} | {kills} | {result['events']:,} "
-            f"| {result['lost']} | {result['doubled']} | {'yes' if result['same'] else 'NO'} |",
+            f"| {result['lost']} | {result['doubled']} | {'yes' if result['slept'] else 'NO'} "
+            f"| {'yes' if result['same'] else 'NO'} |",
             flush=True,
         )
     if not sound:
-        raise SystemExit("events were lost or doubled")
+        raise SystemExit("events were lost or doubled, predictions differ, or no stream slept")
