@@ -86,8 +86,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, instance: a}
             exp_annotations:
-              summary: streamphi can't write its state
-              description: It acknowledges nothing until it can. Check the free space of the state directory.
+              summary: streamphi can't write or read its state
+              description: Its log and /readyz give the cause, such as a full disk. It keeps trying.
       - {alertname: StreamphiReplicaConflict, eval_time: 5m, exp_alerts: []}
       - alertname: StreamphiReplicaConflict
         eval_time: 10m

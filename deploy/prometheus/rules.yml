@@ -78,8 +78,8 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: streamphi can't write its state
-          description: It acknowledges nothing until it can. Check the free space of the state directory.
+          summary: streamphi can't write or read its state
+          description: Its log and /readyz give the cause, such as a full disk. It keeps trying.
 
       - alert: StreamphiReplicaConflict
         expr: streamphi_stream_conflicts > 0

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from streamphi.store import StoreError
 from streamphi.store.journal import Tail
+from streamphi.stream.keeping import Kept
 from streamphi.stream.stream import Stream
 
 T = TypeVar("T")
@@ -16,19 +17,18 @@ TURN_SECONDS = 0.005
 """How long any part of the daemon works before the loop gets a turn."""
 
 
-class Awake:
-    """Use `stream` only while it is `free`, or from a job. It is None until it has been loaded."""
+class Awake(Kept):
+    """A stream and its queue of jobs. Use `stream` only while it is `free`, or from a job."""
 
     def __init__(self, tail: Tail) -> None:
-        self.tail, self.name = tail, tail.name
-        self.stream: Stream | None = None
+        super().__init__(tail.name)
+        self.tail = tail
+        self.woke_at = tail.position  # The outputs of later rows have yet to be published.
         self.problem: str | None = None  # Why it can't be loaded.
-        self.busy: asyncio.Task[None] | None = None
+        self.may_retry = False  # Whether that problem may pass by itself.
+        self.busy: asyncio.Future[None] | None = None
         self.unapplied = 0  # Records that the journal has, and the stream has yet to get.
         self.uses = 0
-        self.unsaved_events = 0  # Since it woke or was last saved.
-        self.memory_bytes = 0
-        self.smallest_bytes = 0  # A size at which pruning gained next to nothing.
         self.snapshots_wanted = 0
         self.measured_at = self.summarised_at = -float("inf")
         self._jobs: deque[Job] = deque()
@@ -56,10 +56,19 @@ class Awake:
         self.enqueue(job)
         return answer
 
-    def enqueue(self, job: Job) -> None:
+    def enqueue(self, job: Job, *, first: bool = False) -> None:
         """Run `job`, which must not raise, after those before it. Other streams don't wait."""
-        self._jobs.append(job)
+        self._jobs.insert(0 if first else len(self._jobs), job)
         self.busy = self.busy or asyncio.create_task(self._work())
+
+    def pause(self) -> None:
+        """Let jobs queue, and run none until `resume`. The stream must not be busy."""
+        self.busy = asyncio.get_running_loop().create_future()
+
+    def resume(self) -> None:
+        assert self.busy is not None
+        self.busy.set_result(None)
+        self.busy = asyncio.create_task(self._work())
 
     async def _work(self) -> None:
         clock = asyncio.get_running_loop().time

@@ -7,6 +7,7 @@ import asyncio
 import heapq
 import time
 from contextlib import suppress
+from itertools import islice
 
 from streamphi.core.values import Snapshot
 from streamphi.daemon.awake import TURN_SECONDS, Awake
@@ -23,11 +24,7 @@ from streamphi.stream.stream import Stream
 _LOOK_SECONDS = 1.0  # When no commit comes.
 _STREAMS_PER_ROUND, _BYTES_PER_ROUND = 200, 16 << 20  # What is saved at once, and so held twice.
 _SMALL_BYTES = 1 << 20  # Such a stream is saved in less time than a thread takes to start on it.
-# So few rows and events take no longer to apply than a snapshot to write.
-_QUICK_TO_REPLAY_BYTES, _QUICK_TO_REPLAY_EVENTS = 2048, 32
 _RESTS = 4  # Times as long as a round took, so that snapshots never take most of a core.
-_AFTER_SLEEP = 0.95  # Of the memory limit, so that streams go to sleep in groups.
-_WORTH_PRUNING = 1.25  # Times a size at which pruning gained next to nothing.
 _JOURNAL_PARTS = 64  # One stream's rows are long at this part of the journal's limit.
 
 
@@ -49,10 +46,8 @@ class Housekeeper:
             if time.monotonic() - looked >= _LOOK_SECONDS:
                 looked = time.monotonic()
                 await self._remove()
-            while (
-                self._registry.memory_bytes > self._limits.memory_bytes
-                and await self._free_memory()
-            ):
+                self._registry.retry(self._committer.now)
+            while await self._free_memory():
                 pass
             await self._trim_journal()
             if "snapshots" in self._status.store_problems:
@@ -72,15 +67,14 @@ class Housekeeper:
 
     async def _free_memory(self) -> bool:
         """Send the streams unused for longest to sleep. Says whether any went."""
-        registry, limit = self._registry, self._limits.memory_bytes
-        excess, chosen = registry.memory_bytes - _AFTER_SLEEP * limit, list[Awake]()
-        for awake in registry.awake.values():
-            if excess <= 0 or len(chosen) == min(_STREAMS_PER_ROUND, len(registry.awake) - 1):
-                break
-            if awake.free and not self._needs_pruning(awake):
-                chosen.append(awake)
-                excess -= awake.memory_bytes
-        if excess > 0 and len(chosen) < _STREAMS_PER_ROUND:
+        awake, limits = self._registry.awake, self._limits
+        if awake.memory_bytes <= limits.memory_bytes:
+            return False
+        idle = awake.to_sleep(
+            limits, lambda each: bool(each.free) and not each.needs_pruning(limits)
+        )
+        chosen = [*islice(idle, _STREAMS_PER_ROUND)]
+        if len(chosen) < _STREAMS_PER_ROUND:
             await self._prune()
         return await self.put_to_sleep(chosen)
 
@@ -101,14 +95,9 @@ class Housekeeper:
         self._status.sleeps += before - len(registry.awake)
         return len(registry.awake) < before
 
-    def _needs_pruning(self, awake: Awake) -> bool:
-        return awake.memory_bytes > max(
-            self._limits.memory_bytes, _WORTH_PRUNING * awake.smallest_bytes
-        )
-
     async def _prune(self) -> None:
-        """Only a stream that is too large by itself."""
-        for awake in [*filter(self._needs_pruning, self._registry.awake.values())]:
+        """Prune each stream that is over the memory limit by itself."""
+        for awake in [a for a in self._registry.awake.values() if a.needs_pruning(self._limits)]:
             if awake.stream is None:
                 continue
             log.warning("Stream %.100r alone is over limits.memory_mib: pruning it", awake.name)
@@ -119,8 +108,7 @@ class Housekeeper:
             self._registry.apply(awake, Shrink(halves))
             after = await awake.read(lambda stream: stream.memory_bytes)
             self._status.shrinks += 1
-            if _WORTH_PRUNING * after > await before:
-                awake.smallest_bytes = after
+            awake.pruned(await before, after)
         self._registry.take_stock()
 
     # The journal
@@ -143,9 +131,8 @@ class Housekeeper:
         self._rest_until = time.monotonic() + _RESTS * (time.monotonic() - start)
 
     def _is_long(self, awake: Awake) -> bool:
-        """A large stream takes longer to save, so its rows may grow up to four times as long."""
         least = self._limits.journal_bytes // _JOURNAL_PARTS
-        long = awake.tail.new_bytes > min(max(least, awake.memory_bytes // 2), 4 * least)
+        long = awake.is_long(awake.tail.new_bytes, least, self._limits)
         return self._registry.awake.get(awake.name) is awake and (
             long or awake.snapshots_wanted > 0
         )
@@ -218,9 +205,7 @@ class Housekeeper:
 
 
 def _worth_saving(awake: Awake) -> bool:
-    """Before it sleeps. A batch of bare symbols takes few bytes, but long to learn again."""
-    long = awake.tail.new_bytes > _QUICK_TO_REPLAY_BYTES
-    return long or awake.unsaved_events > _QUICK_TO_REPLAY_EVENTS or awake.snapshots_wanted > 0
+    return awake.is_slow_to_replay(awake.tail.new_bytes) or awake.snapshots_wanted > 0
 
 
 def _kept_bytes(awake: Awake) -> int:

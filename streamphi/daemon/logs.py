@@ -62,6 +62,10 @@ def log_faults(status: Status, faults: list[Exception], stream: str) -> None:
         log.error("Stream %.100r: a fault in streamphi", stream, exc_info=fault)
 
 
+def log_unreadable(problem: str) -> None:
+    log.error("%s. Its events are kept, and learnt once it can be loaded", problem)
+
+
 def log_store_problem(status: Status, what: str, error: Exception | None) -> None:
     """Note that the journal's or the snapshots' last write failed, or worked."""
     if error:

@@ -130,7 +130,7 @@ def _connection(status: Status) -> Iterator[Metric]:
 
 
 def _store(status: Status, registry: Registry) -> Iterator[Metric]:
-    yield _gauge("store_healthy", "0 while the store can't be written.", not status.store_problems)
+    yield _gauge("store_healthy", "0 while the disk fails.", not status.store_problems)
     yield _counter("store_failures", "Failed writes to the store.", status.store_failures)
     yield _gauge("journal_bytes", "What limits.journal_bytes bounds.", registry.journal.kept_bytes)
     yield _counter("snapshots", "Snapshots written.", status.snapshots)
@@ -148,7 +148,7 @@ def _bounds(status: Status, config: Config, registry: Registry) -> Iterator[Metr
     yield _counter("stream_sleeps", "Times that a stream went to sleep.", status.sleeps)
     unlabelled = max(0, streams - limits.labelled_streams)
     yield _gauge("streams_unlabelled", "Streams that are summed under one label.", unlabelled)
-    yield _gauge("memory_bytes", "What limits.memory_mib bounds.", registry.memory_bytes)
+    yield _gauge("memory_bytes", "What limits.memory_mib bounds.", registry.awake.memory_bytes)
     yield _counter("memory_shrinks", "Models pruned at limits.memory_mib.", status.shrinks)
     yield _gauge("remembered", "Values of topics that inputs remember.", len(remembered))
     yield _counter("remembered_evicted", "Dropped at limits.remembered.", remembered.evicted)

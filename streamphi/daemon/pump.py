@@ -55,23 +55,30 @@ class Pump:
         self._rebirths = Rebirths(partial(connection.send, retain=False))
 
     async def run(self) -> None:
+        registry = self._registry
         while True:
-            await self._connection.wait()
-            while self._registry.crowded:
+            if not registry.postponed:
+                await self._connection.wait()
+            registry.resume(_GATHERED_STREAMS)
+            if registry.crowded:
                 await self._committer.now()  # After which streams can go to sleep.
                 await asyncio.sleep(TURN_SECONDS)
-            if not self.turn(time.perf_counter):
+            elif not self.turn(time.perf_counter) or registry.postponed:
                 await asyncio.sleep(0)
 
     def turn(self, clock: Callable[[], float]) -> bool:
         """Deal with messages for a few milliseconds. Says whether that was all of them."""
         deadline = clock() + TURN_SECONDS
+
+        def is_over() -> bool:
+            return clock() > deadline or self._registry.crowded
+
         while message := self._connection.take():
             try:
-                self._handle(message)
+                self._handle(message, is_over)
             except Exception:
                 self._lose(1, message.topic)
-            if clock() > deadline:
+            if is_over():
                 break
         self._learn_gathered()  # Before a commit can acknowledge their messages.
         self._connection.flush()
@@ -84,7 +91,7 @@ class Pump:
         self._status.faults += 1
         log.exception("Lost %d message(s) on %.100r through a fault in streamphi", messages, where)
 
-    def _handle(self, message: Message) -> None:
+    def _handle(self, message: Message, is_over: Callable[[], bool]) -> None:
         topic = message.topic
         if topic.startswith(self._prefixes):
             self._learn_gathered()
@@ -99,12 +106,14 @@ class Pump:
             self._registry.journal.next.remembered.update(decoded.remembered)
         if decoded.rebirth:
             self._rebirths.ask(decoded.rebirth, time.time(), time.monotonic())
-        for name, events in decoded.batches:
-            if len(events) == 1:
+        for index, (name, events) in enumerate(decoded.batches):
+            # One commit must hold the whole message, however many streams it names.
+            later = index >= _GATHERED_STREAMS and is_over()
+            if len(events) == 1 and not later:
                 self._gather(name, events[0], message.heard)
             else:
                 self._learn_gathered()
-                self._learn(name, events, message.heard, each=False)
+                self._learn(name, events, message.heard, each=False, later=later)
 
     def _gather(self, name: str, event: Event, heard: Heard) -> None:
         """A stream's lone events that were read together make one record, which is far quicker."""
@@ -124,11 +133,18 @@ class Pump:
                 self._lose(len(events), name)
 
     def _learn(
-        self, name: str, events: list[Event] | BareEvents, heard: Heard, *, each: bool
+        self,
+        name: str,
+        events: list[Event] | BareEvents,
+        heard: Heard,
+        *,
+        each: bool,
+        later: bool = False,
     ) -> None:
         """One message's events get one prediction, for the last one's key."""
         registry = self._registry
-        if (awake := registry.find(name) or registry.begin(name)) is None:
+        awake = registry.find(name, later=later) or registry.begin(name, later=later)
+        if awake is None:
             log_skips(self._status, ["too_many_streams"] * (len(events) if each else 1), name)
             return
         awake.unsaved_events += len(events)

@@ -7,22 +7,25 @@ its stream's queue, off the loop. Either way a stream gets its records in the jo
 import asyncio
 import dataclasses
 import time
-from collections import OrderedDict
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import islice
 
 from streamphi.core.learner import Learner
-from streamphi.daemon.awake import TURN_SECONDS, Awake
+from streamphi.daemon.awake import TURN_SECONDS, Awake, Job
 from streamphi.daemon.config import Config
-from streamphi.daemon.logs import log, log_faults
+from streamphi.daemon.logs import log, log_faults, log_unreadable
 from streamphi.daemon.publisher import Publisher
 from streamphi.daemon.status import Status
 from streamphi.daemon.timers import Timers
 from streamphi.mqtt import Connection
 from streamphi.store import Store, StoreError
-from streamphi.store.database import BEHIND
+from streamphi.store.catalogue import Catalogue
+from streamphi.store.database import BEHIND, DiskError
 from streamphi.store.journal import Tail
 from streamphi.store.recovery import Recovered
+from streamphi.stream.keeping import AwakeStreams
 from streamphi.stream.records import Begin, Configure, Record, stored
 from streamphi.stream.stream import Effects, Stream
 from streamphi.stream.summary import Summary
@@ -30,11 +33,16 @@ from streamphi.stream.summary import Summary
 _QUEUED_BYTES = 500  # What a record costs while it waits, besides its events.
 _QUICK_TO_WAKE_BYTES = 1 << 20  # A smaller stream loads in a few milliseconds.
 _CROWDED = 1.1  # Times the memory limit. The margin is for streams on their way to sleep.
+_RETRIES_AT_ONCE = 100
 _SUMMARY_SECONDS = 1.0  # A stream that changes all the time is summarised this often.
 
 
 class Registry:
-    """`awake` runs from the stream that was used longest ago to the latest."""
+    """Finds, wakes and changes streams.
+
+    A stream that is asked for `later` is postponed: its records reach the journal at once, but it
+    takes no memory and no time until `resume` comes to it.
+    """
 
     def __init__(
         self,
@@ -47,9 +55,9 @@ class Registry:
         *,
         accept_loss: bool = False,
     ) -> None:
-        self.awake: OrderedDict[str, Awake] = OrderedDict()
+        self.awake: AwakeStreams[Awake] = AwakeStreams()
         self.unreadable: dict[str, Awake] = {}  # Their records are kept, and wait for a repair.
-        self.memory_bytes = 0
+        self.postponed: deque[tuple[Awake, Callable[[], None] | None]] = deque()
         self.being_removed: set[str] = set()
         self.journal, self.catalogue = store.journal, store.another_catalogue()
         self.threads_catalogue = store.another_catalogue()  # A slow query never blocks the loop.
@@ -61,58 +69,105 @@ class Registry:
 
     # Finding a stream
 
-    def find(self, name: str) -> Awake | None:
+    def find(self, name: str, *, later: bool = False) -> Awake | None:
         """The stream, woken if it sleeps, or None if there is none of that name."""
-        if awake := self.awake.get(name):
-            self.awake.move_to_end(name)
+        if awake := self.awake.use(name):
             awake.uses += 1
+            if later and not awake.busy:
+                awake.pause()
+                self.postponed.appendleft((awake, None))  # It can't sleep until it has resumed.
             return awake
         if name in self.unreadable or name in self.being_removed:
             return self.unreadable.get(name)
-        tail = self.catalogue.tail(name)
-        return self._wake(tail) if tail else None
+        if (tail := self.catalogue.tail(name)) is None:
+            return None
+        awake = Awake(tail)
+        # A copy, so that it loads no further than the records that are about to be queued.
+        self._admit(awake, partial(self._wake, awake, dataclasses.replace(tail)), later)
+        self.configure(awake)
+        return awake
 
-    def begin(self, name: str) -> Awake | None:
+    def begin(self, name: str, *, later: bool = False) -> Awake | None:
         """A new stream, if the limit allows one."""
         if self.journal.count >= self._config.limits.streams:
             return None
         settings = self._config.settings.for_stream(name)
-        stream = Stream(name, Learner(settings), self._config.limits, time.perf_counter)
-        awake = self.awake[name] = Awake(self.journal.add(name))
+        awake = Awake(self.journal.add(name))
         self.journal.append(awake.tail, Begin(self.journal.use_settings(awake.tail, settings)))
-        awake.stream = stream
-        self._measure(awake, stream)
+
+        def create() -> None:
+            awake.stream = Stream(name, Learner(settings), self._config.limits, time.perf_counter)
+            self._measure(awake, awake.stream)
+
+        self._admit(awake, create, later)
         return awake
 
-    def _wake(self, tail: Tail) -> Awake:
-        awake = self.awake[tail.name] = Awake(tail)
+    def _admit(self, awake: Awake, load: Callable[[], None], later: bool) -> None:
+        self.awake[awake.name] = awake
+        if later:
+            awake.pause()
+            self.postponed.append((awake, load))
+        else:
+            self._attempt(awake, load)
+
+    def _attempt(self, awake: Awake, load: Callable[[], None]) -> None:
+        try:
+            load()
+        except Exception as error:
+            self._cannot_wake(awake, error)
+
+    def resume(self, most: int) -> None:
+        """Let some postponed streams go on. Those that have yet to be loaded wait for memory."""
+        for _ in range(min(most, len(self.postponed))):
+            awake, load = self.postponed[0]
+            if load and self.crowded:
+                return
+            self.postponed.popleft()
+            if load and self._holds(awake):
+                self._attempt(awake, load)
+            awake.resume()
+
+    def retry(self, committed: Job) -> None:
+        """Load again some streams that the disk failed to give. `committed` awaits a commit."""
+        failed = (a for a in self.unreadable.values() if a.may_retry and not self._holds(a))
+        for awake in islice(failed, 0 if self.crowded else _RETRIES_AT_ONCE):
+            self.awake[awake.name] = awake
+            if awake.tail.pending:
+                self.journal.seal(awake.tail)
+            awake.tail.tracked = True
+            awake.enqueue(committed)
+            awake.enqueue(partial(self._load_in_thread, awake, dataclasses.replace(awake.tail)))
+            self.configure(awake)
+
+    def _holds(self, awake: Awake) -> bool:
+        """Whether the stream is still awake: not removed, asleep or unreadable."""
+        return self.awake.get(awake.name) is awake
+
+    def _wake(self, awake: Awake, tail: Tail) -> None:
         size = tail.summary.memory_bytes if tail.summary else 0
-        self._resize(awake, size)
-        # A copy, so that it loads no further than the records that are about to be queued.
-        load = partial(
-            self._store.load,
-            dataclasses.replace(tail),
+        self.awake.resize(awake, size)
+        if size > _QUICK_TO_WAKE_BYTES or tail.due == BEHIND:
+            awake.enqueue(partial(self._load_in_thread, awake, tail), first=True)
+        else:
+            began = time.perf_counter()
+            self._woken(awake, self._load(awake, tail, self.catalogue), began)
+
+    async def _load_in_thread(self, awake: Awake, tail: Tail) -> None:
+        began = time.perf_counter()
+        try:
+            found = await asyncio.to_thread(self._load, awake, tail, self.threads_catalogue)
+            self._woken(awake, found, began)
+        except Exception as error:
+            self._cannot_wake(awake, error)
+
+    def _load(self, awake: Awake, tail: Tail, catalogue: Catalogue) -> Recovered:
+        return self._store.load(
+            tail,
             self._config.settings.for_stream(tail.name),
             accept_loss=self._accept_loss,
+            catalogue=catalogue,
+            published=awake.woke_at,
         )
-        began = time.perf_counter()
-
-        async def job() -> None:
-            try:
-                found = await asyncio.to_thread(load, catalogue=self.threads_catalogue)
-                self._woken(awake, found, began)
-            except Exception as error:
-                self._cannot_wake(awake, error)
-
-        if size > _QUICK_TO_WAKE_BYTES or tail.due == BEHIND:
-            awake.enqueue(job)
-        else:
-            try:
-                self._woken(awake, load(catalogue=self.catalogue), began)
-            except Exception as error:
-                self._cannot_wake(awake, error)
-        self.configure(awake)
-        return awake
 
     def _woken(self, awake: Awake, found: Recovered, began: float) -> None:
         if found.damaged or found.lost:
@@ -120,7 +175,7 @@ class Registry:
             self._status.damaged_snapshots += len(found.damaged)
             awake.snapshots_wanted = 2
         awake.stream = found.stream
-        if self.awake.get(awake.name) is not awake:  # It was removed meanwhile.
+        if not self._holds(awake):
             return
         self._status.wake_seconds.observe((time.perf_counter() - began,))
         self.journal.track(awake.tail, found.new_bytes, found.old_bytes)
@@ -128,17 +183,36 @@ class Registry:
         self._unmeasured.add(awake)
         if awake.tail.due is not None or found.faults or found.lost or not awake.tail.summary:
             self._unsummarised.add(awake)
+        if self._timers.stepped_back:
+            self._timers.set(awake.name, 0.0)
+        if self.unreadable.pop(awake.name, None):
+            log.info("Stream %.100r can be loaded again", awake.name)
+            self._note_disk_problem()
+        for record, effects in found.unpublished:
+            self._applied(awake, record, effects)
 
     def _cannot_wake(self, awake: Awake, error: Exception) -> None:
-        if not isinstance(error, StoreError):
+        awake.may_retry = isinstance(error, DiskError | OSError | MemoryError)
+        if awake.may_retry:
+            problem = f"stream {awake.name!r}: {str(error) or 'no memory'}; tried every second"
+        elif isinstance(error, StoreError):
+            problem = str(error)
+        else:
             log_faults(self._status, [error], awake.name)
-            error = StoreError(f"stream {awake.name!r}: it met a fault in streamphi while loading")
-        awake.problem = str(error)
-        if self._status.started:
-            log.error("%s. Its events are kept until then, but not learnt", error)
-        if self.awake.get(awake.name) is awake:
+            problem = f"stream {awake.name!r}: it met a fault in streamphi while loading"
+        if self._status.started and problem != awake.problem:
+            log_unreadable(problem)
+        awake.problem = problem
+        if self._holds(awake):
             self.drop(awake)
             self.unreadable[awake.name] = awake
+            self._note_disk_problem()
+
+    def _note_disk_problem(self) -> None:
+        """The daemon is not ready while the disk fails to give a stream."""
+        self._status.store_problems.pop("streams", None)
+        if problem := next((a.problem for a in self.unreadable.values() if a.may_retry), None):
+            self._status.store_problems["streams"] = problem
 
     # Changing a stream
 
@@ -165,7 +239,9 @@ class Registry:
         self, awake: Awake, record: Record, size: int, predict: bool, each: bool
     ) -> None:
         try:
-            if (stream := awake.stream) and self.awake.get(awake.name) is awake:
+            if (stream := awake.stream) is None or not self._holds(awake):
+                awake.unapplied -= 1
+            else:
                 work = partial(stream.apply, record, predict=predict, each=each)
                 effects = await asyncio.to_thread(work) if stream.is_slow(record) else work()
                 awake.unapplied -= 1
@@ -188,18 +264,18 @@ class Registry:
         self.apply(awake, Begin(self.journal.use_settings(awake.tail, settings)))
 
     def _applied(self, awake: Awake, record: Record, effects: Effects) -> None:
-        if self.awake.get(awake.name) is awake:  # Else it was removed meanwhile.
+        if self._holds(awake):
             self._publisher.publish(awake.name, record, effects)
             self._unmeasured.add(awake)
             self._unsummarised.add(awake)
 
     def drop(self, awake: Awake) -> None:
         """Take a stream out of memory. All that it holds must be on the disk, or unwanted."""
-        self.awake.pop(awake.name, None)
-        self.unreadable.pop(awake.name, None)
+        self.awake.drop(awake)
+        if self.unreadable.pop(awake.name, None):
+            self._note_disk_problem()
         self._unmeasured.discard(awake)
         self._unsummarised.discard(awake)
-        self._resize(awake, 0)
         self._timers.cancel(awake.name)
         self.journal.untrack(awake.tail)
 
@@ -208,9 +284,8 @@ class Registry:
     @property
     def crowded(self) -> bool:
         """Whether no more should wake until some have gone to sleep."""
-        return (
-            self.memory_bytes > _CROWDED * self._config.limits.memory_bytes and len(self.awake) > 1
-        )
+        limit = _CROWDED * self._config.limits.memory_bytes
+        return self.awake.memory_bytes > limit and len(self.awake) > 1
 
     @property
     def unsettled(self) -> bool:
@@ -254,9 +329,5 @@ class Registry:
 
     def _measure(self, awake: Awake, stream: Stream) -> None:
         awake.measured_at = time.monotonic()
-        self._resize(awake, stream.memory_bytes)
+        self.awake.resize(awake, stream.memory_bytes)
         self._timers.set(awake.name, stream.learner.next_due)
-
-    def _resize(self, awake: Awake, size: int) -> None:
-        self.memory_bytes += size - awake.memory_bytes
-        awake.memory_bytes = size

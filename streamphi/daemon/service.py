@@ -14,7 +14,7 @@ from streamphi.daemon.config import Config
 from streamphi.daemon.discovery import Discovery, assistants
 from streamphi.daemon.housekeeper import Housekeeper
 from streamphi.daemon.kernels import compile_kernels
-from streamphi.daemon.logs import log
+from streamphi.daemon.logs import log, log_unreadable
 from streamphi.daemon.publisher import Publisher
 from streamphi.daemon.pump import Pump
 from streamphi.daemon.registry import Registry
@@ -39,7 +39,7 @@ _BEATS_PER_FULL_COLLECTION = 3600
 
 
 class Service:
-    """No part knows of one that is made after it."""
+    """The daemon. Each of its parts knows only those that were made before it."""
 
     def __init__(
         self, settings: Settings, status: Status, store: Store, writer: Executor, accept_loss: bool
@@ -82,7 +82,7 @@ class Service:
         )
 
     async def start(self) -> None:
-        """Raises `StoreError` if a stored stream can't go on."""
+        """Raises `StoreError` if the config would lose something, or no stream can be loaded."""
         await asyncio.get_running_loop().run_in_executor(self._writer, self._prepare)
         gc.freeze()  # Collections needn't visit numba again.
         gc.set_threshold(*gc.get_threshold()[:2], 1 << 30)
@@ -93,8 +93,11 @@ class Service:
                 break
             if (awake := registry.find(name)) and awake.busy:
                 await awake.busy
-            if awake and awake.problem:
-                raise StoreError(awake.problem)
+        problems = [awake.problem or "" for awake in registry.unreadable.values()]
+        if problems and len(problems) == registry.journal.count:
+            raise StoreError(problems[0])
+        for problem in problems:
+            log_unreadable(problem)
         await registry.summarise()
         if registry.journal.count:
             log.info("Found %d stream(s) in %s", registry.journal.count, self._store.folder)
@@ -138,7 +141,7 @@ class Service:
             async with asyncio.timeout(_DRAIN_SECONDS):
                 await self._connection.drained()
                 await self._committer.now()
-                if busy := [awake.busy for awake in self.registry.awake.values() if awake.busy]:
+                while busy := [each.busy for each in self.registry.awake.values() if each.busy]:
                     await asyncio.wait(busy)
         await self._tell_others()
         await self._connection.close(_GOODBYE_SECONDS)
@@ -149,7 +152,7 @@ class Service:
                     await self._housekeeper.finish(_SNAPSHOT_SECONDS)
 
     async def _heartbeat(self) -> None:
-        """It visits no stream that has nothing to do."""
+        """The work of each second. It visits no stream that has nothing to do."""
         for beat in range(1, 1 << 62):
             self._connection.beat()
             await self._tell_others()

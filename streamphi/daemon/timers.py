@@ -18,6 +18,7 @@ class Timers:
     def __init__(self) -> None:
         self._due: dict[str, float] = {}
         self._heap: list[tuple[float, str]] = []
+        self.stepped_back = False  # The wall clock has, so a stored due time may be too late.
 
     @property
     def first(self) -> float:
@@ -33,6 +34,12 @@ class Timers:
             heapq.heappush(self._heap, (due, name))
             if len(self._heap) > 2 * len(self._due):
                 self._heap = sorted((time, each) for each, time in self._due.items())
+
+    def step_back(self) -> None:
+        """Make every timer due, since the wall clock has stepped back."""
+        self.stepped_back = True
+        for name in list(self._due):
+            self.set(name, 0.0)
 
     def cancel(self, name: str) -> None:
         self._due.pop(name, None)

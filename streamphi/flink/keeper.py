@@ -6,12 +6,10 @@ failure or a rescaling with new attempts, so the cache is never behind or ahead 
 
 import logging
 import math
-from collections import OrderedDict
 from collections.abc import Callable, Iterable
 from typing import Protocol
 
 import msgspec
-from msgspec import Struct
 
 from streamphi.core.learner import Learner
 from streamphi.core.values import Alert, Event, Prediction, WouldLose
@@ -21,6 +19,7 @@ from streamphi.flink.routing import Message, Router, StreamMemory
 from streamphi.settings import Settings
 from streamphi.stream import records
 from streamphi.stream.ids import RecentIds
+from streamphi.stream.keeping import AwakeStreams, Kept
 from streamphi.stream.passing import GRAIN_SECONDS, Moment, times_before
 from streamphi.stream.stream import Stream
 from streamphi.wire.remembered import Change
@@ -31,7 +30,6 @@ log = logging.getLogger("streamphi")
 Output = tuple[str, str]  # Topic and payload.
 
 _LONG_BYTES = 128 << 10  # Of entries since the snapshot: a tenth of a second to apply again.
-_QUICK_TO_REPLAY = 32  # Entries. So few take no longer to apply than a snapshot to write.
 _REMEMBERED_BYTES = 200  # What a remembered value costs in memory.
 _UNBORN_BYTES = 1000  # The same, for a name that has had no event.
 _WEIGH_EVERY = 16  # Entries. Weighing a stream takes about as long as learning an event.
@@ -49,17 +47,16 @@ _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Ent
 _json = msgspec.json.Encoder().encode
 
 
-class Awake(Struct):
-    """A stream in the cache."""
+class Awake(Kept):
+    """A stream in the cache. Its inputs may remember something before it has a `stream`."""
 
-    name: str
-    memory: StreamMemory
-    pace: Pace
-    stream: Stream | None = None  # Inputs may remember something before the first event.
-    entries: int = 0  # Since the snapshot.
-    entry_bytes: int = 0
-    memory_bytes: int = 0
-    timer: float = math.inf  # The earliest that is known to be set.
+    def __init__(self, name: str, memory: StreamMemory) -> None:
+        super().__init__(name)
+        self.memory = memory
+        self.pace = Pace()
+        self.entries = 0  # Since the snapshot.
+        self.entry_bytes = 0
+        self.timer = math.inf  # The earliest that is known to be set.
 
 
 class Keeper:
@@ -78,13 +75,11 @@ class Keeper:
         self._settings, self._limits, self._state = settings, settings.limits, state
         self._count, self._seeds = count, seeds
         self._router, self._topics = Router(settings, seeds), Topics(settings.mqtt.prefix)
-        self._awake: OrderedDict[str, Awake] = OrderedDict()
-        self._memory_bytes = 0
+        self._awake: AwakeStreams[Awake] = AwakeStreams()
 
     def find(self, name: str) -> Awake:
         """The current key's stream. A state that can't be read raises, so that it is not lost."""
-        if awake := self._awake.get(name):
-            self._awake.move_to_end(name)
+        if awake := self._awake.use(name):
             return awake
         awake = self._awake[name] = self._wake(name)
         self._weigh(awake)
@@ -136,8 +131,7 @@ class Keeper:
 
     def export(self, awake: Awake) -> bytes:
         """For `returning`: all that a daemon needs to go on. The stream itself ends here."""
-        del self._awake[awake.name]
-        self._memory_bytes -= awake.memory_bytes
+        self._awake.drop(awake)
         if awake.stream:
             awake.stream.learner.interrupt()
             awake.stream.own.ids = RecentIds()  # A daemon counts its listening from another start.
@@ -203,14 +197,15 @@ class Keeper:
         awake.entry_bytes += len(entry)
 
     def _compact(self, awake: Awake, outputs: list[Output]) -> None:
-        """Replace long entries with a snapshot. A large stream's may grow longer, as it is slow."""
-        long = awake.entry_bytes > max(_LONG_BYTES, awake.memory_bytes // 4)
+        """Replace long entries with a snapshot, and prune the stream first if it needs that."""
+        long = awake.is_long(awake.entry_bytes, _LONG_BYTES, self._limits)
         if long or awake.entries < _WEIGH_EVERY or awake.entries % _WEIGH_EVERY == 0:
             self._weigh(awake)
         if long:
-            if awake.stream and awake.memory_bytes > self._limits.memory_bytes:
-                shrink = records.Shrink(awake.stream.learner.worth_halving())
-                self._apply(awake, awake.stream, shrink, outputs)
+            if (stream := awake.stream) and awake.needs_pruning(self._limits):
+                before = stream.memory_bytes
+                self._apply(awake, stream, records.Shrink(stream.learner.worth_halving()), outputs)
+                awake.pruned(before, stream.memory_bytes)
             self._save(awake)
 
     def _whole(self, awake: Awake) -> Entry:
@@ -219,22 +214,21 @@ class Keeper:
 
     def _save(self, awake: Awake) -> None:
         self._state.update([_encode(self._whole(awake))])
-        awake.entries = awake.entry_bytes = 0
+        awake.entries = awake.entry_bytes = awake.unsaved_events = 0
         self._count("snapshots", "", 1)
 
     def _weigh(self, awake: Awake) -> None:
         """The state is always complete, so a stream goes to sleep by being dropped."""
         size = awake.stream.memory_bytes if awake.stream else _UNBORN_BYTES
         size += _REMEMBERED_BYTES * len(awake.memory)
-        self._memory_bytes += size - awake.memory_bytes
-        awake.memory_bytes = size
-        while self._memory_bytes > self._limits.memory_bytes and len(self._awake) > 1:
-            self._memory_bytes -= self._awake.popitem(last=False)[1].memory_bytes
+        self._awake.resize(awake, size)
+        for idle in [*self._awake.to_sleep(self._limits)]:
+            self._awake.drop(idle)
             self._count("sleeps", "", 1)
 
     def _wake(self, name: str) -> Awake:
         stored = [*(self._state.get() or ())]
-        awake = Awake(name, StreamMemory(self._limits.remembered), Pace())
+        awake = Awake(name, StreamMemory(self._limits.remembered))
         for entry in map(_decode, stored):
             awake.pace = entry.pace
             awake.memory.redo(entry.remembered)
@@ -244,13 +238,14 @@ class Keeper:
                 learner = Learner(records.settings_of(entry.record))
                 awake.stream = Stream(name, learner, self._limits)
             elif entry.record and awake.stream:
-                awake.stream.apply(entry.record, predict=False, report=False)
+                effects = awake.stream.apply(entry.record, predict=False, report=False)
+                awake.unsaved_events += len(effects.surprise_bits)
         awake.entries, awake.entry_bytes = len(stored), sum(map(len, stored[1:]))
         if moved := self._seeds.get(name) if self._seeds and not stored else None:
             awake.stream = Stream.load(name, moved, self._limits)
             awake.stream.learner.interrupt()  # The time that the move took was no silence.
         configured = awake.stream is not None and self._configure(awake.stream)
-        if moved or configured or awake.entries > _QUICK_TO_REPLAY:
+        if moved or configured or awake.is_slow_to_replay(awake.entry_bytes):
             self._save(awake)
         return awake
 

@@ -10,7 +10,7 @@ VERSION = 2
 BEHIND = 0.0
 """As a summary's `due`: the journal has rows that the summary doesn't show."""
 RECONFIGURED = 1.0
-"""As a summary's `due`: the config now has other settings for the stream."""
+"""As a summary's `due`: the stream is to be woken, since its settings or the clock have changed."""
 
 # What each version adds to the one before. A new database goes through them all.
 _STEPS = (
@@ -49,6 +49,14 @@ _READER_WAITS_SECONDS = 60  # The daemon holds the readers' lock only while it d
 
 class StoreError(Exception):
     """One line that says what is wrong with a state directory, and what to do."""
+
+
+class DiskError(StoreError):
+    """The disk or the system failed, which may pass by itself."""
+
+
+class Damaged(StoreError):
+    """A stream can be loaded only with a loss."""
 
 
 def connect(path: Path, *, upgrade: bool, at_rest: bool = False) -> sqlite3.Connection:
@@ -98,8 +106,9 @@ def explained(folder: Path) -> Iterator[None]:
         yield
     except (OSError, sqlite3.Error) as error:
         cause = getattr(error, "strerror", None) or error
-        advice = ": restore a backup" if type(error) is sqlite3.DatabaseError else ""
-        raise StoreError(f"cannot use {folder}: {cause}{advice}") from error
+        if type(error) is sqlite3.DatabaseError:
+            raise StoreError(f"cannot use {folder}: {cause}: restore a backup") from error
+        raise DiskError(f"cannot use {folder}: {cause}") from error
 
 
 @contextmanager

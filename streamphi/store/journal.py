@@ -33,6 +33,7 @@ class Tail:
     summary: Summary | None = None
     new_bytes: int = 0  # Since the latest snapshot.
     old_bytes: int = 0  # Between the last two snapshots, kept in case the latest is damaged.
+    tracked: bool = True  # Whether its rows count in `kept_bytes`: only a snapshot frees them.
     pending: list[Record] = field(default_factory=list)
 
     def file(self, position: int) -> str:
@@ -57,6 +58,7 @@ class Commit:
     notes: dict[str, object] = field(default_factory=dict)
     receipts: tuple[int, bytes] | None = None
     reconfigured: list[int] = field(default_factory=list)
+    all_timers_due: bool = False
     removed: dict[int, str] = field(default_factory=dict)
     removals_done: list[str] = field(default_factory=list)
     unused_files: list[str] = field(default_factory=list)
@@ -69,7 +71,7 @@ _NOTHING = Commit()
 
 
 class Journal:
-    """`sums` are the figures of all streams' summaries, and `kept_bytes` the tracked rows' size."""
+    """Builds the next commit. `sums` adds up all summaries, and `kept_bytes` the tracked rows."""
 
     def __init__(self, last_id: int, count: int, sums: dict[str, float]) -> None:
         self.next = Commit()
@@ -98,6 +100,7 @@ class Journal:
     def untrack(self, tail: Tail) -> None:
         self.track(tail, -tail.new_bytes, -tail.old_bytes)
         self.grown.discard(tail)
+        tail.tracked = False
 
     def append(self, tail: Tail, record: Record) -> None:
         if not tail.pending:
@@ -120,7 +123,8 @@ class Journal:
         """End the stream's row here, even if it is empty, and return its position."""
         body, tail.pending = _encode(tail.pending), []
         tail.position += 1
-        self.track(tail, len(body) + ROW_BYTES, 0)
+        if tail.tracked:
+            self.track(tail, len(body) + ROW_BYTES, 0)
         self.next.journal.append((tail.id, tail.position, zlib.crc32(body), body))
         return tail.position
 

@@ -16,29 +16,39 @@ from streamphi.store import snapshots
 from streamphi.store.catalogue import Catalogue
 from streamphi.store.journal import ROW_BYTES, Tail
 from streamphi.stream.records import Record
-from streamphi.stream.stream import Stream
+from streamphi.stream.stream import Effects, Stream
 
 log = logging.getLogger("streamphi")
 
+_PREDICTED_ROWS = 1000  # Of the unpublished rows, older ones give only their alerts and maps.
 _decode = msgspec.json.Decoder(list[Record]).decode
 
 
 @dataclass
 class Recovered:
-    """`damaged` are the snapshots that were passed over; `lost` is what that cost, if anything."""
+    """A loaded stream, the `damaged` snapshots that were passed over, and what that has `lost`."""
 
     stream: Stream
     damaged: dict[str, bytes] = field(default_factory=dict)  # By their files' names.
     lost: str | None = None
     faults: list[Exception] = field(default_factory=list)
+    unpublished: list[tuple[Record, Effects]] = field(default_factory=list)
     new_bytes: int = 0  # Of the rows after that snapshot,
     old_bytes: int = 0  # and of those before.
 
 
 def recover(
-    catalogue: Catalogue, folder: Path, tail: Tail, limits: Limits, fallback: ModelSettings
+    catalogue: Catalogue,
+    folder: Path,
+    tail: Tail,
+    limits: Limits,
+    fallback: ModelSettings,
+    published: int,
 ) -> Recovered:
-    """The stream with the settings that it last had, or `fallback` if even those are lost."""
+    """The stream with the settings that it last had, or `fallback` if even those are lost.
+
+    The outputs of the rows after the position `published` are kept in `unpublished`.
+    """
     stream, start, damaged = None, 0, {}
     for position in filter(None, (tail.latest, tail.previous)):
         path = folder / tail.file(position)
@@ -63,7 +73,11 @@ def recover(
             found.lost = found.lost or f"row {expected} of its journal is damaged"
         found.new_bytes += len(body) + ROW_BYTES
         for record in _records(body) if sound else ():
-            found.faults += stream.apply(record, predict=False, report=False).faults
+            if position <= published:
+                found.faults += stream.apply(record, predict=False, report=False).faults
+            else:
+                recent = position > tail.position - _PREDICTED_ROWS
+                found.unpublished.append((record, stream.apply(record, predict=recent)))
     return found
 
 

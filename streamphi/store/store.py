@@ -23,6 +23,7 @@ from streamphi.store.catalogue import Catalogue
 from streamphi.store.database import (
     BEHIND,
     RECONFIGURED,
+    Damaged,
     StoreError,
     explained,
     for_each,
@@ -36,7 +37,9 @@ from streamphi.stream.stream import Stream
 log = logging.getLogger("streamphi")
 
 _DEFAULTS, _LIMITS = ModelSettings(), Limits()
+_SMALLEST_DATABASE = 512  # Bytes: one page. SQLite takes a file of no bytes for a new database.
 _LARGEST_IN_DATABASE = 128 << 10  # Bytes. A larger one would hold up the commit that events await.
+_REPAIR = "restore a backup, or move the folder away to start afresh"
 # Deletes a table's rows that the older of a stream's two snapshots makes needless.
 _BEFORE_PREVIOUS = (
     "DELETE FROM {0} WHERE rowid IN (SELECT {0}.rowid FROM streams"
@@ -113,16 +116,18 @@ class Store:
         *,
         accept_loss: bool = False,
         catalogue: Catalogue | None = None,
+        published: int | None = None,
     ) -> Recovered:
-        """The stream as of the tail's position. `settings` serve only if its own are lost."""
+        """The stream as of the tail's position. See `recover` for `settings` and `published`."""
+        published = tail.position if published is None else published
         catalogue = catalogue or self.catalogue
         try:
             with explained(self.folder):
-                found = recover(catalogue, self._snapshots, tail, self.limits, settings)
+                found = recover(catalogue, self._snapshots, tail, self.limits, settings, published)
         except NewerFormat as error:
             raise StoreError(f"stream {tail.name!r}: {error}: upgrade this one") from None
         if found.lost and not accept_loss:
-            raise StoreError(
+            raise Damaged(
                 f"stream {tail.name!r}: {found.lost}; "
                 "restore a backup, or go on with what is left with --accept-loss"
             )
@@ -160,6 +165,8 @@ class Store:
                 for_each(db, _BEFORE_PREVIOUS.format("snapshots", "<"), trimmed)
                 mark = f"UPDATE summaries SET due = {RECONFIGURED} WHERE due IS NOT {BEHIND}"
                 for_each(db, f"{mark} AND stream IN (?)", commit.reconfigured)
+                if commit.all_timers_due:
+                    db.execute(f"{mark} AND due IS NOT NULL")
                 put(db, "summaries", commit.summaries)
                 put(db, "settings", list(commit.settings.items()))
                 for table in ("journal", "snapshots", "summaries"):
@@ -236,6 +243,7 @@ class Store:
             unfinished.touch(0o600)
             with closing(sqlite3.connect(unfinished)) as copy:
                 self._db.backup(copy)
+                copy.execute("VACUUM")  # Its free pages may hold what has been deleted.
             unfinished.rename(target / database.FILE)
             disk.sync_folder(target)
 
@@ -246,15 +254,16 @@ class Store:
         return not self.catalogue.rows(query, number, position)
 
     def _create_privately(self) -> None:
-        path = self.folder / database.FILE
+        """Make the database under another name, so that an empty one can only be damage."""
+        path, new = self.folder / database.FILE, self.folder / "new.sqlite"
         if _has_database(self.folder):
             return
-        if any(self._snapshots.iterdir()):
-            raise StoreError(
-                f"{path} is missing or empty, although there are snapshots: "
-                "restore a backup, or move the folder away to start afresh"
-            )
-        path.touch(0o600)
+        if any(self._snapshots.iterdir()) or Path(f"{path}-wal").exists():
+            raise StoreError(f"{path} is missing, although its other files are there: {_REPAIR}")
+        new.unlink(missing_ok=True)
+        new.touch(0o600)
+        database.connect(new, upgrade=True).close()
+        new.rename(path)
         disk.sync_folder(self.folder)
 
     def _delete(self, paths: Iterable[Path]) -> None:
@@ -279,4 +288,6 @@ def _lock(folder: Path, *, write: bool, at_rest: bool) -> sqlite3.Connection:
 
 def _has_database(folder: Path) -> bool:
     path = folder / database.FILE
-    return path.exists() and path.stat().st_size > 0
+    if path.exists() and path.stat().st_size < _SMALLEST_DATABASE:
+        raise StoreError(f"{path} has lost its contents: {_REPAIR}")
+    return path.exists()

@@ -1,12 +1,14 @@
 """Brings stored streams up to this release, and up to a changed config."""
 
 import logging
+from contextlib import suppress
 from functools import cache
 
 import msgspec
 
 from streamphi.core.options import ModelSettings
 from streamphi.settings import Settings
+from streamphi.store.database import Damaged
 from streamphi.store.store import Store
 from streamphi.stream.records import stored
 
@@ -60,5 +62,6 @@ def reconfigured(store: Store, settings: Settings, *, accept_loss: bool) -> list
         if fingerprint != stored(wanted).fingerprint:
             changed.append(number)
             if not accept_loss and before(fingerprint).may_lose(wanted):
-                store.stream(name, wanted)
+                with suppress(Damaged):  # It stays unreadable until a loss is accepted.
+                    store.stream(name, wanted)
     return changed

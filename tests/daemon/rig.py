@@ -28,6 +28,10 @@ class FakeConnection:
         self.waiting, self.published = deque(), defaultdict(list)
         self.taken = self.acknowledged = self.held = 0
 
+    async def wait(self):
+        while not self.waiting:
+            await asyncio.sleep(0.001)
+
     def take(self):
         self.taken += bool(self.waiting)
         return self.waiting.popleft() if self.waiting else None

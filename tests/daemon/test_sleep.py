@@ -74,7 +74,7 @@ async def test_many_small_streams_leave_a_busy_one_whole_and_make_no_files(new_r
         for number in range(first, first + 20):
             rig.receive(number, "x")
         await rig.feed(first, list("xy" * 50))
-    while rig.registry.memory_bytes > 4 << 20:
+    while rig.registry.awake.memory_bytes > 4 << 20:
         await rig.committer.now()
     housekeeping.cancel()
     assert "busy" not in rig.registry.awake

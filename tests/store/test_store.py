@@ -187,6 +187,24 @@ def test_a_database_that_cannot_be_read_is_refused_and_nothing_is_deleted(
     assert len(snapshot_files(tmp_path)) == 2
 
 
+@pytest.mark.parametrize("left", [b"", b"S"])
+def test_an_emptied_database_never_passes_for_a_new_directory(tmp_path, left):
+    with Store(tmp_path) as store:
+        Writer(store).begin("s", SETTINGS)  # It has no snapshot file to give it away.
+    (tmp_path / "journal.sqlite").write_bytes(left)
+    for write in (False, True):
+        with pytest.raises(StoreError, match="restore a backup"):
+            Store(tmp_path, write=write)
+
+
+def test_a_first_start_that_fails_leaves_a_directory_that_opens(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("streamphi.store.database._STEPS", ("no SQL;",))
+        with pytest.raises(StoreError):
+            Store(tmp_path)
+    Store(tmp_path).close()
+
+
 @pytest.mark.parametrize("newer", ["file", "section", "record"])
 def test_what_a_newer_release_wrote_is_no_damage_and_is_never_given_up(tmp_path, learner, newer):
     for path in snapshot_files(tmp_path):
