@@ -3,16 +3,18 @@
 import difflib
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 from streamphi.core.options import END, ModelSettings, Target
 from streamphi.settings import Settings
 from streamphi.settings.inputs import Bins, Input, template_parts
+from streamphi.wire.held import bins_in, source_states
 
 _CODE = re.compile(r"-?\d+(\.\d+)?|true|false")
 
 
 def dead_targets(settings: Settings) -> Iterator[str]:
-    """Why each can't match. One that streams inherit is dead only if it is so in all of them."""
+    """A reason for each target that can match in none of the streams that have it."""
     causes: dict[Target, list[str | None]] = {}
     for model, inputs in _tables(settings):
         for target in model.targets:
@@ -34,9 +36,27 @@ def dead_symbols(settings: Settings) -> Iterator[str]:
 
 
 def _tables(settings: Settings) -> Iterator[tuple[ModelSettings, list[Input]]]:
-    yield settings.model, list(settings.inputs)
+    """Each table of model settings, with the inputs that may feed its streams."""
+    inputs = list(settings.inputs)
+    targets = any(model.targets for _, model in settings.models())
+    if targets and any(given.bins == "auto" for given in inputs):
+        chosen = {"only": _chosen_ranges(settings)}
+        inputs = [
+            each.model_copy(update=chosen) if each.bins == "auto" else each for each in inputs
+        ]
+    yield settings.model, inputs
     for name, model in settings.streams.items():
-        yield model, [given for given in settings.inputs if _may_feed(given, name)]
+        yield model, [given for given in inputs if _may_feed(given, name)]
+
+
+def _chosen_ranges(settings: Settings) -> tuple[str, ...]:
+    """The names of the automatic bins that are stored. Those of any others can't be known."""
+    from streamphi.store import Store, StoreError
+
+    with suppress(StoreError), Store(settings.state_dir, write=False) as store:
+        states = [state for _, state in source_states(store.remembered()) if "edges" in state]
+        return tuple({name: None for state in states for name in bins_in(state).names})
+    return ()
 
 
 def _may_feed(given: Input, table: str) -> bool:
@@ -56,7 +76,10 @@ def _cause(target: Target, model: ModelSettings, inputs: list[Input]) -> str | N
     for step in steps:
         if not any(_may_come(symbol, inputs) for symbol in step):
             named = [name for given in inputs for name in _named(given)]
-            return f"no input gives {' or '.join(map(repr, step))}{_hint(step[0], named)}"
+            hint = _hint(step[0], named)
+            if not hint and any(given.bins == "auto" for given in inputs):
+                hint = '. bins = "auto" chooses its own ranges: give edges and labels'
+            return f"no input gives {' or '.join(map(repr, step))}{hint}"
     return None
 
 
@@ -73,14 +96,15 @@ def _may_come(symbol: str, inputs: list[Input]) -> bool:
 
 def _named(given: Input) -> tuple[str, ...]:
     """The values that an input's settings name."""
-    bins = given.bins.names if isinstance(given.bins, Bins) else ()
-    return given.only or bins or tuple(given.map.values())
+    if given.only or given.bins == "auto":
+        return given.only
+    return given.bins.names if isinstance(given.bins, Bins) else tuple(given.map.values())
 
 
 def _may_be_value(text: str, given: Input) -> bool:
     if text in _named(given):
         return True
-    if given.only or isinstance(given.bins, Bins) or text in given.map:
+    if given.only or given.bins or text in given.map:
         return False
     # What `map` doesn't list passes as it is, but a device that sends codes sends no words.
     return not given.map or not all(map(_CODE.fullmatch, given.map)) or bool(_CODE.fullmatch(text))

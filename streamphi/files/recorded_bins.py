@@ -6,7 +6,8 @@ import msgspec
 
 from streamphi.settings.inputs import Bins
 from streamphi.wire.auto_bins import choose_bins
-from streamphi.wire.held import State, bins_in, reading_names, source_states, state_of
+from streamphi.wire.edits import INPUTS_ENTRY
+from streamphi.wire.held import State, bins_in, samples_in, source_states, state_of
 from streamphi.wire.remembered import Change, RememberedValues
 
 
@@ -20,12 +21,14 @@ class RecordedBins:
         self._stream = stream
         self._bins: dict[str, Bins] = {}
         self._new: dict[str, State] = {}  # The last state of each source while it waited.
+        self._inputs: list[Change] = []  # The daemon's, whose names its bins have.
         self._early: set[str] = set()
         self._waiting_live: dict[str, State] = {}
         self._unused_names: set[str] = set()  # Of side values' bins.
 
-    def recall(self, stored: Iterable[Change]) -> None:
+    def recall(self, stored: list[Change]) -> None:
         """Keep to the bins that a daemon has. The readings that it holds stay its own."""
+        self._inputs = [change for change in stored if change[0] == INPUTS_ENTRY]
         for entry, state in source_states(stored):
             if "edges" in state:
                 self._bins[entry] = bins_in(state)
@@ -34,7 +37,8 @@ class RecordedBins:
 
     def entries(self) -> list[Change]:
         """For a decoder to recall."""
-        return [(entry, msgspec.json.encode(state_of(bins))) for entry, bins in self._bins.items()]
+        chosen = self._bins.items()
+        return [*self._inputs, *((e, msgspec.json.encode(state_of(bins))) for e, bins in chosen)]
 
     def note(self, changes: Iterable[Change]) -> None:
         for entry, state in source_states(changes):
@@ -47,8 +51,8 @@ class RecordedBins:
         """Give bins to the sources that still wait."""
         self._early = self._new.keys() - self._bins.keys()
         for entry in self._early:
-            names = reading_names(entry, self._new[entry]["waiting"][0])
-            self._bins[entry] = choose_bins([memory.get(name)[0] for name in names])
+            samples = samples_in(memory, entry, self._new[entry])
+            self._bins[entry] = choose_bins([sample.number for sample in samples])
         sides = filter(self._is_side, self._new)
         self._unused_names = {name for entry in sides for name in self._bins[entry].names}
 

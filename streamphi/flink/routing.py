@@ -139,6 +139,8 @@ class Router(Decoder):
             rule: _OneStreamsRule(rule.input, self.memory, self._format, self._max_length)
             for rule in self._rules
         }
+        for rule, own in self._own.items():
+            own.names = rule.names
         self._sparkplug.rules = [self._own[rule] for rule in self._sparkplug.rules]
         self._rules = [*self._own.values()]
         self._side_topics = [

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import UTC
-from functools import lru_cache
+from functools import lru_cache, partial
 from zoneinfo import ZoneInfo
 
 from msgspec import Struct
@@ -10,6 +10,7 @@ from msgspec import Struct
 from streamphi.core.options import ModelSettings
 from streamphi.core.values import BareEvents, Event
 from streamphi.settings import Settings
+from streamphi.wire.edits import Edits
 from streamphi.wire.fields import LazyMessage
 from streamphi.wire.naming import SideTopic
 from streamphi.wire.payloads import JSON_OPENERS, EventFormat, json_of, text_of
@@ -87,10 +88,16 @@ class Decoder:
         self._route = lru_cache(_CACHED)(self._find_route)
         self._format = lru_cache(_CACHED)(self._find_format)
         self.memory = RememberedValues(settings.limits.remembered) if memory is None else memory
-        self._rules = [
-            Rule(given, self.memory, self._format, self._max_length, patient)
-            for given in settings.inputs
-        ]
+        self._make_rule = partial(
+            Rule,
+            memory=self.memory,
+            formats=self._format,
+            max_length=self._max_length,
+            patient=patient,
+        )
+        self._rules = [*map(self._make_rule, settings.inputs)]
+        self._edits = Edits(self._rules, self.memory, self._make_rule)
+        self._holds_readings = any(given.bins == "auto" for given in settings.inputs)
         self._sides = [side for rule in self._rules for side in rule.side_topics]
         filters = [topic for given in settings.inputs for topic in given.topic]
         filters += [side.filter for side in self._sides]
@@ -102,6 +109,7 @@ class Decoder:
     def recall(self, items: Iterable[Change]) -> None:
         """Take back what earlier runs remembered, oldest first."""
         self.memory.recall(items)
+        self._edits = Edits(self._rules, self.memory, self._make_rule)
 
     def may_feed(self, stream: str) -> bool:
         """Whether any message could give this stream an event."""
@@ -116,6 +124,23 @@ class Decoder:
         read_at: float | None = None,
     ) -> Decoded:
         """What a message gives. One from a backlog has no `arrival`, only the time `read_at`."""
+        if not self._edits.pending:
+            return self._decode(topic, payload, retained, arrival, read_at)
+        left_over = self._edits.carry_out()
+        changes = self.memory.changes()
+        decoded = self._decode(topic, payload, retained, arrival, read_at)
+        decoded.batches[:0] = left_over
+        decoded.remembered[:0] = changes
+        return decoded
+
+    def _decode(
+        self,
+        topic: str,
+        payload: bytes,
+        retained: bool,
+        arrival: float | None,
+        read_at: float | None,
+    ) -> Decoded:
         if len(topic) > LONGEST_TOPIC:
             return _refused(Skip("too_long", limit=f"{LONGEST_TOPIC} characters of a topic"))
         route = self._route(topic)
@@ -167,6 +192,8 @@ class Decoder:
                 reading = (stream, rule.input.field, event.symbol, event.key)
                 if taken.setdefault(reading, rule) is rule:
                     batches.setdefault(stream, []).append(event)
+                if self._holds_readings:
+                    rule.note_fed(stream)
             if own_skips:
                 counted = {*skips}
                 skips += [reason for reason in own_skips if reason not in counted]

@@ -1,10 +1,16 @@
-"""Each source's automatic bins, and the readings that wait until those are chosen."""
+"""Automatic bins as they are stored, and the readings that wait until the bins are chosen.
+
+Each set of bins has one entry in the inputs' memory. It holds `edges` and `hysteresis`, or else
+`waiting` (a count, and since when), `source` and `rows`. It holds both kinds if a replay chose the
+bins while live readings waited.
+"""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
+from streamphi.core.values import Event
 from streamphi.settings.inputs import Bins
 from streamphi.wire.auto_bins import MOST, choose_bins, enough
 from streamphi.wire.remembered import Change, RememberedValues, is_kept, kept_name
@@ -12,62 +18,115 @@ from streamphi.wire.skips import Skip
 
 _LOOK_EVERY = 10  # Readings between looks at all those held.
 _LONGEST_WAIT = 86_400  # Seconds. A slow sensor has shown its daily range by then.
+_MOST_BYTES = 2**20  # Of one entry, which is written again for each reading.
 
-State = dict[str, Any]  # What a source's own entry holds.
+State = dict[str, Any]
+
+
+class Sample(NamedTuple):
+    """A number, whose it is, and the event that it becomes once its bin is known, if any."""
+
+    number: float
+    source: object = None
+    event: Event | None = None
 
 
 class HeldReadings:
-    """A reading is stored in an entry of its own, so holding one costs the same however many wait.
+    """The automatic bins of one input or side value. `name` sets its entries apart from others."""
 
-    A source's own entry has `waiting` (a count, and since when) and `source`, or else `edges` and
-    `hysteresis`. It has both kinds if a replay chose the bins while live readings waited.
-    `meaning` tells this input's entries from those of others.
-    """
-
-    def __init__(self, memory: RememberedValues, meaning: str) -> None:
+    def __init__(self, memory: RememberedValues, name: str) -> None:
         self._memory = memory
-        self._meaning = meaning
+        self.name = name
 
-    def take(
-        self, source: object, number: float, time: float | None, details: Any = None
-    ) -> tuple[Bins, list[tuple[float, Any]]]:
-        """The source's bins, and every reading that can now be named, with its `details` as JSON.
+    def take(self, source: object, sample: Sample, pool: object) -> tuple[Bins, list[Sample]]:
+        """The bins, and every sample that they can now name. Until then it raises the skip `held`.
 
-        Until there are bins, the reading is stored and this raises the skip `held`.
+        Sources with the same `pool` share their bins, but for those that have stored their own.
         """
-        memory = self._memory
-        entry = kept_name("bins", self._meaning, source)
-        if (state := memory.get(entry)) is None and memory.full:
+        entry = self._entry(source)
+        if (state := self._memory.get(entry)) is None and pool is not None:
+            source = pool
+            entry = self._entry(pool)
+            state = self._memory.get(entry)
+        if state is None and self._memory.full:
             raise Skip("too_many_sources")
         if state and "waiting" not in state:
-            return bins_in(state), [(number, details)]
-        count, since = state["waiting"] if state else (0, time)
-        count += 1
-        given = bins_in(state) if state and "edges" in state else None
-        waited = since is not None and time is not None and time - since >= _LONGEST_WAIT
-        due = count >= MOST or memory.full or (waited and count >= _LOOK_EVERY)
-        if given or due or count % _LOOK_EVERY == 0:
-            names = reading_names(entry, count - 1)
-            readings = [*filter(None, map(memory.get, names)), (number, details)]
-            numbers = [reading[0] for reading in readings]
-            if given or due or enough(numbers):
-                bins = given or choose_bins(numbers)
-                memory.put(entry, state_of(bins))
-                for name in names:
-                    memory.forget(name)
-                return bins, readings
-        memory.put(f"{entry}.{count}", (number, details))
-        memory.put(entry, {"waiting": (count, time if since is None else since), "source": source})
-        raise Skip("held")
+            return bins_in(state), [sample]
+
+        state = state or {"waiting": (0, None), "source": source}
+        event = sample.event
+        time = (event.arrival or event.time) if event else None
+        count, since = state["waiting"]
+        state["waiting"] = count + 1, since or time
+        _append(state.setdefault("rows", []), sample)
+        if not self._is_ready(entry, state, time):
+            self._memory.put(entry, state)
+            raise Skip("held")
+        bins, samples = self.release(entry, state)
+        self._memory.put(entry, state_of(bins))
+        return bins, samples
+
+    def waiting(self) -> list[str]:
+        """The entries in which readings wait."""
+        states = source_states(self._memory.kept())
+        return [
+            entry
+            for entry, state in states
+            if "waiting" in state and entry == self._entry(state["source"])
+        ]
+
+    def release(self, entry: str, state: State) -> tuple[Bins, list[Sample]]:
+        """Take an entry's samples out of the memory, with the best bins that they allow."""
+        samples = samples_in(self._memory, entry, state)
+        for name in (entry, *_format_2_entries(entry, state)):
+            self._memory.forget(name)
+        numbers = [sample.number for sample in samples]
+        return bins_in(state) if "edges" in state else choose_bins(numbers), samples
+
+    def _entry(self, source: object) -> str:
+        return kept_name("bins", self.name, source)
+
+    def _is_ready(self, entry: str, state: State, time: float | None) -> bool:
+        count, since = state["waiting"]
+        if "edges" in state or count >= MOST or len(msgspec.json.encode(state)) > _MOST_BYTES:
+            return True
+        if count >= _LOOK_EVERY and time and time - since >= _LONGEST_WAIT:
+            return True
+        if count % _LOOK_EVERY:
+            return False
+        return enough([sample.number for sample in samples_in(self._memory, entry, state)])
 
 
-def reading_names(entry: str, count: int) -> list[str]:
-    """The entries of the first readings that a source has waiting."""
+def _append(rows: list[list[Any]], sample: Sample) -> None:
+    """A row is a number, two times and the other details, which are None where they repeat."""
+    event = msgspec.to_builtins(sample.event)
+    times = [event.pop(name, None) if event else None for name in ("arrival", "time")]
+    details = [sample.source, event]
+    previous = next((row[-1] for row in reversed(rows) if row[-1]), None)
+    rows.append([sample.number, *times, None if details == previous else details])
+
+
+def samples_in(memory: RememberedValues, entry: str, state: State) -> list[Sample]:
+    """The samples that wait in an entry, oldest first."""
+    samples = []
+    for number, details in filter(None, map(memory.get, _format_2_entries(entry, state))):
+        source, event = details or (None, None)
+        samples.append(Sample(number, source, event and Event(**event)))
+    for number, arrival, time, details in state.get("rows", ()):
+        if details:
+            source, event = details
+        samples.append(Sample(number, source, event and Event(**event, arrival=arrival, time=time)))
+    return samples
+
+
+def _format_2_entries(entry: str, state: State) -> list[str]:
+    """Format 2 stored each waiting reading in an entry of its own."""
+    count = state["waiting"][0] - len(state.get("rows", ()))
     return [f"{entry}.{index}" for index in range(1, count + 1)]
 
 
 def source_states(changes: Iterable[Change]) -> Iterator[tuple[str, State]]:
-    """The sources' own entries among these, without those of their readings."""
+    """The entries of automatic bins among these. The other kept entries have a dot in the name."""
     for name, stored in changes:
         if stored and is_kept(name) and "." not in name:
             yield name, msgspec.json.decode(stored)

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 
 from streamphi.settings.inputs import Bins, Reading, Side
 from streamphi.wire import fields
-from streamphi.wire.fields import LazyMessage
-from streamphi.wire.held import HeldReadings
+from streamphi.wire.fields import LazyMessage, Picker
+from streamphi.wire.held import HeldReadings, Sample
 from streamphi.wire.numbers import reading as number_of
 from streamphi.wire.payloads import scalar_text, shortened
 from streamphi.wire.remembered import RememberedValues, entry_name
@@ -34,13 +34,14 @@ class ValueNamer:
         self.meaning = entry_name(reading.field, reading.map, edges, self._labels)
         self._held = HeldReadings(memory, self.meaning) if reading.bins == "auto" else None
 
-    def name(self, raw: object, source: object) -> str:
-        """The value's name. `source` says whose last bin holds for hysteresis."""
+    def name(self, raw: object, source: object, pool: object = None) -> str:
+        """The value's name. Each `source` has its own last bin, and each `pool` automatic bins."""
         text = self.mapped(raw)
         if self._bins:
             return self._labels[self.bin(self._bins, number_of(text), source)]
         if self._held:  # A side value, which is absent until there are bins.
-            bins, _ = self._held.take(source, number := number_of(text), None)
+            number = number_of(text)
+            bins, _ = self._held.take(source, Sample(number), pool)
             return bins.names[self.bin(bins, number, source)]
         return text
 
@@ -73,26 +74,34 @@ class ValueNamer:
 
 
 class SideField:
-    """A side value that is read from the event's own message."""
+    """A side value from the event's own message. A `stream`'s topics share its automatic bins."""
 
-    def __init__(self, side: Side, memory: RememberedValues) -> None:
+    def __init__(self, side: Side, memory: RememberedValues, stream: Picker | None) -> None:
         self._namer = ValueNamer(side, memory)
+        self._stream = stream if side.bins == "auto" else None
+        self._topic = side.topic
 
     def __call__(self, message: LazyMessage) -> str | None:
         try:
-            return self._namer.name(self._namer.pick(message), ("side", message.topic))
+            return self._read(message, message.topic)
         except Skip:
             return None
 
+    def _read(self, message: LazyMessage, topic: str) -> str:
+        pool = ("side", [self._topic, self._stream(message)]) if self._stream else None
+        return self._namer.name(self._namer.pick(message), ("side", topic), pool)
 
-class SideTopic:
+
+class SideTopic(SideField):
     """A side value that is another topic's latest."""
 
-    def __init__(self, side: Side, memory: RememberedValues, max_length: int) -> None:
+    def __init__(
+        self, side: Side, memory: RememberedValues, stream: Picker | None, max_length: int
+    ) -> None:
+        super().__init__(side, memory, stream)
         assert side.topic is not None
         self._levels = side.topic.split("/")
         self._own_topic = fields.template(side.topic)
-        self._namer = ValueNamer(side, memory)
         self._memory = memory
         self._max_length = max_length
         self.filter = "/".join("+" if "{" in level else level for level in self._levels)
@@ -106,7 +115,7 @@ class SideTopic:
         levels = zip(self._levels, [*message.topic.split("/"), ""], strict=False)
         topic = "/".join(actual if "{" in level else level for level, actual in levels)
         try:
-            value = self._namer.name(self._namer.pick(message), ("side", topic))
+            value = self._read(message, topic)
         except Skip as skip:
             if skip.reason in ("empty", "ignored"):
                 self._memory.forget(self._entry(topic))

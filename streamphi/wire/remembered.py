@@ -76,6 +76,9 @@ class RememberedValues:
                 self._holding(name)[name] = stored
         self._trim()
 
+    def kept(self) -> Iterable[Change]:
+        return self._kept.items()
+
     def changes(self) -> list[Change]:
         """What has changed since the last call, in order. None stands for a deletion."""
         changes, self._changes = self._changes, []

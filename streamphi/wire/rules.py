@@ -1,17 +1,15 @@
 """One `[[inputs]]` table at work. The steps run in the order that `docs/inputs.md` lists them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
-
-import msgspec
 
 from streamphi.core.options import seconds
 from streamphi.core.values import Event
-from streamphi.settings.inputs import TOPIC_PART, Input, Side, template_parts
+from streamphi.settings.inputs import TOPIC_PART, Bins, Input, Side, template_parts
 from streamphi.wire import fields
 from streamphi.wire.bits import set_bits
 from streamphi.wire.fields import LazyMessage, Picker
-from streamphi.wire.held import HeldReadings
+from streamphi.wire.held import HeldReadings, Sample
 from streamphi.wire.masks import mask
 from streamphi.wire.message_times import MessageTimes
 from streamphi.wire.naming import SideField, SideTopic, ValueNamer
@@ -27,7 +25,11 @@ MAX_OUTCOMES = 50_000  # Events and skips, after which the rest of a message's p
 
 
 class Rule:
-    """Turns the messages of one input into events. `formats` gives a stream's event format."""
+    """The reader of one input's messages. `formats` gives a stream's event format.
+
+    `names` set its last values and its automatic bins apart from those of other inputs. They are
+    the `first_names`, which follow from its settings, unless it has taken over an earlier input's.
+    """
 
     def __init__(
         self,
@@ -54,23 +56,23 @@ class Rule:
         self._sources = {name: fields.template(text) for name, text in sources.items() if text}
         self._sides = {name: self._side(side) for name, side in given.side.items()}
         self.side_topics = [side for side in self._sides.values() if isinstance(side, SideTopic)]
-        templates = (given.symbol, given.stream, given.key or "")
         self._reads_value = _reads_value(given)
         self._compares = bool(given.bins or given.changes_only or self._debounce)
-        # Two inputs never share a last value, or the second would find every message unchanged.
-        self._meaning = entry_name(
-            self._namer.meaning, given.topic, given.where, given.only, given.debounce, templates
-        )
+        self.remembers = self._compares or given.newly_raised
         self._in_parts = bool(given.each or given.regex or given.format != "text")
+        self._around_value = fields.around_value(given.symbol)
+        self.names = self.first_names = self._name_entries()
+        self._others = OtherMessages(given, memory, self.names[0])
+
+    def _name_entries(self) -> tuple[str, str]:
+        """Stored entries are found by these digests, so what goes into them must not change."""
+        given, value = self.input, self._namer.meaning
+        templates = (given.symbol, given.stream, given.key or "")
+        last = entry_name(value, given.topic, given.where, given.only, given.debounce, templates)
         if self._in_parts or given.mask or given.bits:
             steps = (given.format, given.each, given.regex, given.mask, [*given.bits.items()])
-            self._meaning = entry_name(self._meaning, steps)
-        self._around_value = fields.around_value(given.symbol)
-        self._held = None
-        if given.bins == "auto":
-            meaning = (self._namer.meaning, given.each, given.regex, given.where, templates)
-            self._held = HeldReadings(memory, entry_name(meaning))
-        self._others = OtherMessages(given, memory, self._meaning)
+            last = entry_name(last, steps)
+        return last, entry_name((value, given.each, given.regex, given.where, templates))
 
     def may_feed(self, stream: str) -> bool:
         parts = template_parts(self.input.stream)
@@ -123,8 +125,8 @@ class Rule:
         events = []
         for item in items:
             try:
-                if self._held:
-                    events += self._released(self._held, message, item, skips)
+                if self.input.bins == "auto":
+                    events += self._binned(message, item, skips)
                 else:
                     events.append(self._event(message, item))
             except Skip as skip:
@@ -171,7 +173,7 @@ class Rule:
         if any(len(code) > self._max_length for code in active):
             raise Skip("too_long", self.input.field, f"limits.symbol_length = {self._max_length}")
         message.value = ""
-        entry = entry_name("raised", self._meaning, self._source(message))
+        entry = entry_name("raised", self.names[0], self._source(message))
         before = {*(self._memory.get(entry) or ())}
         self._memory.put(entry, sorted(active))
         if new := [code for code in active if code not in before]:
@@ -204,9 +206,7 @@ class Rule:
             self._settle(event, source)
         return stream, event
 
-    def _released(
-        self, held: HeldReadings, message: LazyMessage, item: Any, skips: list[str]
-    ) -> list[tuple[str, Event]]:
+    def _binned(self, message: LazyMessage, item: Any, skips: list[str]) -> list[tuple[str, Event]]:
         """Under automatic bins: the events of this reading and of those that waited for bins."""
         item, others = self._unpacked(item)
         message.value = ""
@@ -220,24 +220,56 @@ class Rule:
         around = [form.text(piece(message)) for piece in self._around_value]
         source = self._source(message, others.get("key"))
         draft = None if message.retained else self._completed("", message, form, others)
-        # Keys share their bins, as they share a model.
-        whose = (message.origin, stream, around)
-        bins, readings = held.take(whose, number, message.arrival, (source, draft))
-        names, events = bins.names, []
-        for number, (source, draft) in readings:
+        # Keys share a model, so they share their bins, whatever their topics.
+        metric = message.origin.removeprefix(message.topic)
+        pool = (f"+{metric}", stream, around) if self.input.key else None
+        held = HeldReadings(self._memory, self.names[1])
+        sample = Sample(number, source, draft)
+        bins, samples = held.take((message.origin, stream, around), sample, pool)
+        events = self._named(bins, samples, stream, around, skips)
+        if len(samples) > 1:
+            self._enter_late(stream, [e for e in events if e is not samples[-1].event])
+        return [(stream, event) for event in events]
+
+    def release_all(self) -> Iterator[tuple[str, list[Event]]]:
+        """Each stream's events from the readings that wait for bins, as no more will come."""
+        held = HeldReadings(self._memory, self.names[1])
+        for entry in held.waiting():
+            state = self._memory.get(entry)
+            _, stream, around = state["source"]
+            if events := self._named(*held.release(entry, state), stream, around, []):
+                self._enter_late(stream, events)
+                yield stream, events
+
+    def _named(
+        self, bins: Bins, samples: list[Sample], stream: str, around: list[str], skips: list[str]
+    ) -> list[Event]:
+        """The samples' events, each with its bin's name among the pieces of its symbol."""
+        names = bins.names
+        events = []
+        for number, source, event in samples:
             try:
                 value = names[self._namer.bin(bins, number, source)]
                 changed = not self.input.changes_only or self._changed(value, source)
-                if draft is None or not changed:
-                    raise Skip("retained" if draft is None else "unchanged")
-                event = msgspec.convert(draft, Event)
-                event.symbol = form.symbol(value.join(around))
+                if event is None or not changed:
+                    raise Skip("retained" if event is None else "unchanged")
+                event.symbol = self._formats(stream).symbol(value.join(around))
                 if self._debounce:
                     self._settle(event, source)
-                events.append((stream, event))
+                events.append(event)
             except Skip as skip:
                 skip.note(skips)
         return events
+
+    def _enter_late(self, stream: str, events: list[Event]) -> None:
+        """In a stream that has begun, held events lose their times, which would set it back."""
+        if not self.note_fed(stream):
+            for event in events:
+                event.time = event.arrival = None
+
+    def note_fed(self, stream: str) -> bool:
+        """Remember that the stream has had an event, and say whether that is its first."""
+        return self._memory.put(entry_name("fed", stream), True)
 
     def _unpacked(self, item: Any) -> tuple[Any, dict[str, Any]]:
         """The raw value and, if it is in streamphi's own event object, that object's fields."""
@@ -248,7 +280,7 @@ class Rule:
         return item["symbol" if "symbol" in item else "observation"], {**item}
 
     def _changed(self, value: str, source: object) -> bool:
-        return self._memory.put(entry_name("last", self._meaning, source), entry_name(value))
+        return self._memory.put(entry_name("last", self.names[0], source), entry_name(value))
 
     def _completed(
         self, symbol: str, message: LazyMessage, form: EventFormat, others: dict[str, Any]
@@ -285,7 +317,7 @@ class Rule:
         time = event.arrival if event.time is None else event.time
         if time is None:
             return  # In a backlog, real repeats arrive as close together as bounces.
-        entry = entry_name("bounce", self._meaning, (source, event.symbol))
+        entry = entry_name("bounce", self.names[0], (source, event.symbol))
         last = self._memory.get(entry)
         if last is not None and 0 <= time - last < self._debounce:
             raise Skip("bounce")
@@ -294,9 +326,12 @@ class Rule:
     def _side(self, side: Side | str) -> Picker:
         if isinstance(side, str):
             return fields.template(side)
+        # Keys share a side value's automatic bins too, where its message tells their stream.
+        told = side.topic is None or not fields.placeholders(self.input.stream)
+        stream = self._stream if self.input.key and told else None
         if side.topic is None:
-            return SideField(side, self._memory)
-        return SideTopic(side, self._memory, self._max_length)
+            return SideField(side, self._memory, stream)
+        return SideTopic(side, self._memory, stream, self._max_length)
 
 
 def _reads_value(given: Input) -> bool:

@@ -5,8 +5,11 @@ from itertools import product
 
 import pytest
 
+from streamphi.store import Store
+from streamphi.store.journal import Commit
 from tests.cli.replaying import invoke, refusal, written
 from tests.e2e.servers import ROOT
+from tests.wire.decoding import one_input
 
 HOME = ROOT / "config/home.toml"
 RECORDED = [
@@ -117,6 +120,8 @@ def with_target(tmp_path, reading, target, more=""):
         (STATES, 'symbols = ["aborting"]', "", "Did you mean 'Aborting'?"),
         (STATES, "symbols = [8]", "", "no input gives '8'"),
         ("bins = { edges = [5] }", 'symbols = ["hot", 7]', "", "'hot' or '7'"),
+        ('bins = "auto"', 'symbols = ["hot", ">=90"]', "", "give edges"),
+        (f'bins = "auto"\n{STATES}', 'symbols = ["Aborting"]', "", "give edges"),
         ('symbol = "alarm {value}"', 'symbols = ["A17"]', "", "no input gives 'A17'"),
         ('symbol = "{topic[1]} {value}"\nonly = ["on"]', 'symbols = ["a off"]', "", "'a off'"),
         ("", 'pattern = "jam"', JAMS, "no pattern is called 'jam'"),
@@ -141,6 +146,18 @@ def test_a_target_that_can_never_match_is_refused(tmp_path, reading, target, mor
 )
 def test_a_target_that_may_match_is_valid(tmp_path, reading, target, more):
     assert "is valid" in invoke("check", with_target(tmp_path, reading, target, more)).stdout
+
+
+def test_a_target_may_name_an_automatic_bin_that_is_stored(tmp_path):
+    wire = one_input('bins = "auto"')
+    assert "50..130" in wire.each("t/x", *[0, 100] * 30)
+    with Store(tmp_path / "state") as store:
+        store.commit(Commit(remembered=wire.stored))
+    state = ("--set", f"state_dir={tmp_path / 'state'}")
+    config = with_target(tmp_path, 'bins = "auto"', 'symbols = ["50..130"]')
+    assert "is valid" in invoke("check", config, *state).stdout
+    config = with_target(tmp_path, 'bins = "auto"', 'symbols = ["50..120"]')
+    assert "Did you mean '50..130'?" in refusal("check", config, *state)
 
 
 def test_one_impossible_symbol_of_several_is_a_doubt(tmp_path):

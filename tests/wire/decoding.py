@@ -20,6 +20,13 @@ class Wire:
     def restarted(self, config=None):
         return Wire(config or self.config, self.stored)
 
+    def reload(self, config):
+        """As the daemon does it, with the memory in hand."""
+        self.config = config
+        self.settings = Settings.model_validate(tomllib.loads(config))
+        self.decoder = Decoder(self.settings, self.decoder.memory)
+        return self
+
     def decode(self, topic, payload, retained=False, arrival=None, read_at=None):
         if not isinstance(payload, str | bytes):
             payload = json.dumps(payload)

@@ -13,7 +13,7 @@ from streamphi.wire import remembered
 from streamphi.wire.auto_bins import FEWEST, MOST, choose_bins
 from streamphi.wire.numbers import reading
 from streamphi.wire.skips import Skip
-from tests.wire.decoding import one_input
+from tests.wire.decoding import Wire, one_input
 
 AUTO = 'bins = "auto"\n'
 START = 1_773_651_600.0
@@ -101,7 +101,7 @@ def test_no_reading_is_lost_across_restarts_and_each_keeps_its_time():
     assert [(e.time, e.arrival, e.key) for e in events] == [
         (m["t"], m["t"] + 5, str(m["k"])) for m in messages
     ]
-    assert len(wire.stored) == 3  # The edges, and each key's last bin.
+    assert len(wire.stored) == 5  # The inputs, the stream, the edges, and each key's last bin.
 
 
 def test_sources_have_their_own_bins_which_are_never_evicted():
@@ -126,12 +126,61 @@ def test_a_slow_sensor_waits_a_day_and_a_ramp_no_more_than_the_most():
     assert len(events_of(one_input(AUTO), range(MOST))) == MOST
 
 
-def test_without_room_held_readings_come_out_and_new_sources_are_counted(monkeypatch):
-    monkeypatch.setattr(remembered, "_FEWEST_KEPT", 4)
-    wire = one_input(AUTO, before="[limits]\nremembered = 2")
-    assert wire.each("t/a", 1, 2, 3) == ["!held"] * 3
-    assert wire("t/b", 1) == ["!too_many_sources"]
-    assert len(wire("t/a", 4)) == 4 and wire("t/b", 1) == ["!held"]
+def test_many_sensors_get_the_bins_of_one_alone_and_only_new_ones_are_refused(monkeypatch):
+    monkeypatch.setattr(remembered, "_FEWEST_KEPT", 21)
+    wire, readings = one_input(AUTO, before="[limits]\nremembered = 20"), sine(FEWEST, 20)
+    for n, value in enumerate(readings[:-1]):
+        assert not any(events_of(wire, [value], f"t/{sensor}", n) for sensor in range(20))
+    assert sum(map(len, wire.stored.values())) < 40 * 20 * FEWEST
+    assert wire("t/new", 1) == ["!too_many_sources"]
+    alone = events_of(one_input(AUTO), readings)
+    assert events_of(wire, readings[-1:], "t/7", FEWEST - 1) == alone
+
+
+@pytest.mark.parametrize("side", ['field = "v"', 'field = "v", topic = "t/{topic[1]}"'])
+def test_keys_share_their_bins_whatever_their_topics(side):
+    wire = one_input(
+        f'{AUTO}field = "v"\nstream = "s"\nkey = "{{topic[1]}}"\n'
+        f'side.heat = {{ {side}, bins = "auto" }}'
+    )
+    events = [
+        event
+        for n, value in enumerate(sine(100, 20))
+        for machine in range(20)
+        for event in events_of(wire, [{"v": value + machine / 7}], f"t/{machine}", n)
+    ]
+    assert len(events) == 2000 and len({event.symbol for event in events}) <= 12
+    assert len({event.side["heat"] for event in events if event.side}) <= 12
+    assert [event.arrival for event in events] == sorted(event.arrival for event in events)
+
+
+@pytest.mark.parametrize("time", ["arrival", "event"])
+def test_held_readings_do_not_disturb_a_shared_streams_clock(time):
+    from streamphi import Learner
+
+    common = 'stream = "s"\nfield = "v"\ntime = "t"\n'
+    wire = one_input(
+        f'{common}{AUTO}key = "{{topic}}"\n[[inputs]]\ntopic = "busy"\n{common}key = "k"',
+        before=f'[model]\ntime = "{time}"\nkey_timeout = "5m"\nend_symbols = ["end"]',
+    )
+    learner = Learner(wire.settings.for_stream("s"))
+    readings, kinds = iter(sine(100, 20)), []
+    for n in range(900):
+        now = START + 10 * n
+        messages = [("busy", {"v": "ab"[n % 2], "k": "press", "t": now})]
+        if n >= 300 and n % 6 == 0:
+            messages.append(("t/x", {"v": next(readings), "t": now}))
+        for topic, payload in messages:
+            for _, events in wire.decode(topic, payload, arrival=now).batches:
+                kinds += [alert.kind for alert in learner.learn(events).alerts]
+            assert learner.predict("press").key_known
+    assert learner.seq == 1000 and "silence" not in kinds
+
+
+def test_a_topic_keeps_the_bins_that_format_2_stored_for_it():
+    wire = one_input(AUTO + 'key = "{topic[1]}"\nstream = "s"')
+    wire = Wire(wire.config, {"kept:ec1c1dcca1c9561f6b50cb23": b'{"edges":[7],"hysteresis":0}'})
+    assert wire.each("t/old", 1, 9) + wire("t/new", 1) == ["<7", ">=7", "!held"]
 
 
 def test_a_side_value_is_absent_until_it_has_bins():

@@ -163,7 +163,7 @@ def test_memory_is_bounded_and_keeps_what_is_in_use():
     for n in range(100):
         wire(f"t/{n}", "on")
         assert wire("t/busy", "on") == ["!unchanged"]
-    assert len(wire.stored) == len(wire.decoder.memory) == 10
+    assert len(wire.stored) == len(wire.decoder.memory) == 11  # With the list of inputs.
     assert wire.decoder.memory.evicted == 91
 
 
