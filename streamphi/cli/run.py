@@ -65,6 +65,7 @@ async def _serve(
     import asyncio
 
     from streamphi.daemon.app import StartError, started
+    from streamphi.mqtt import ForeignSession
 
     loop, stop, reload = asyncio.get_running_loop(), asyncio.Event(), asyncio.Event()
 
@@ -85,5 +86,5 @@ async def _serve(
             for number in _RELOAD_SIGNALS:
                 loop.remove_signal_handler(number)
                 signal.signal(number, signal.SIG_IGN)
-    except StartError as error:
-        fail(error)
+    except* (StartError, ForeignSession) as errors:
+        fail(errors.exceptions[0])

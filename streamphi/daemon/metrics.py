@@ -155,6 +155,7 @@ def _bounds(status: Status, config: Config, registry: Registry) -> Iterator[Metr
     yield _gauge("backlog_messages", "Read and not yet acknowledged.", status.incoming_messages)
     yield _gauge("backlog_bytes", "Read and not yet learnt and stored.", status.incoming_bytes)
     yield _counter("reading_pauses", "Pauses at limits.incoming_bytes.", status.pauses)
+    yield _counter("backlogs_cut", "Probably cut at the broker's limit.", status.cut_backlogs)
     yield _gauge("outgoing_bytes", "Waiting to be sent to the broker.", status.outgoing_bytes)
     yield _counter("outgoing_dropped", "Dropped at limits.outgoing_bytes.", status.outgoing_dropped)
     yield _counter("log_lines_suppressed", "Past limits.log_lines.", status.suppressed_log_lines)

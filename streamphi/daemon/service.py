@@ -121,7 +121,7 @@ class Service:
         """Until `stop` is set. `reload` has an event that asks for one, and the config's reader."""
         async with asyncio.TaskGroup() as group:
             to_the_end = [group.create_task(part.run()) for part in (self._committer, self._pump)]
-            others = [self._connection.run(), self._scheduler.run(), self._housekeeper.run()]
+            others = [self._stay_connected(), self._scheduler.run(), self._housekeeper.run()]
             others += [self._heartbeat(), *([self._reloader.run(*reload)] if reload else [])]
             tasks = list(map(group.create_task, others))
             try:
@@ -134,6 +134,11 @@ class Service:
                 self._connection.abort()
             for task in to_the_end:
                 task.cancel()
+
+    async def _stay_connected(self) -> None:
+        if self._connection.needs_commit:
+            await self._committer.now()
+        await self._connection.run()
 
     async def _wind_down(self) -> None:
         self._connection.stop_reading()

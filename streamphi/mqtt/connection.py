@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from streamphi.mqtt.inbox import Inbox, Message, Taken
 from streamphi.mqtt.outbox import Outbox
+from streamphi.mqtt.ownership import Ownership
 from streamphi.mqtt.receipts import Receipts
 from streamphi.mqtt.session import Session
 from streamphi.mqtt.status import ConnectionStatus
@@ -23,6 +24,8 @@ _NOTES: dict[str, Any] = {
     "filters": [],
     "listened": 0.0,
     "listened_at": 0.0,
+    "owner": None,
+    "has_connected": False,
 }
 
 
@@ -35,8 +38,9 @@ class Checkpoint(Struct):
 
 
 class Connection:
-    """`inputs` are the filters that bring events, and `extras` those of requests and the like.
+    """The daemon's connection to its broker.
 
+    `inputs` are the filters that bring events, and `extras` those of requests and the like.
     `notes` and `receipts` are what earlier checkpoints stored, with the rows in order.
     """
 
@@ -57,11 +61,19 @@ class Connection:
             status, limits.incoming_bytes, self._receipts, noted["listened"], noted["listened_at"]
         )
         self._outbox = Outbox(status, limits.outgoing_bytes)
-        self._session = Session(settings, status, self._inbox, self._outbox, noted["filters"])
+        self._ownership = Ownership(settings.mqtt, notes)
+        self._session = Session(
+            settings, status, self._inbox, self._outbox, self._ownership, noted["filters"]
+        )
         self.resubscribe(inputs, extras)
 
+    @property
+    def needs_commit(self) -> bool:
+        """Whether to commit before `run`, so that a kill can't leave the session with no owner."""
+        return self._noted["owner"] is None
+
     async def run(self) -> None:
-        """Stay connected. Cancelling this leaves the link open, for `close`."""
+        """Stay connected, or raise `ForeignSession`. Cancelling leaves the link for `close`."""
         await self._session.run()
 
     def beat(self) -> None:
@@ -170,6 +182,8 @@ class Connection:
             "settled": self._receipts.oldest,
             "steady_packet_ids": self._receipts.steady,
             "filters": self._session.held_filters,
+            "owner": self._ownership.name,
+            "has_connected": self._ownership.has_connected,
         }
         inbox = self._inbox
         if inbox.closed or abs(inbox.listened_at - self._noted["listened_at"]) >= _NOTE_SECONDS:

@@ -67,7 +67,7 @@ class Inbox:
         listened_at: float,
     ) -> None:
         self.link: Link | None = None
-        self.backlog, self.receipts = Backlog(), receipts
+        self.backlog, self.receipts = Backlog(status), receipts
         self.listened = listened  # Seconds, over all runs.
         self.listened_at = listened_at  # A Unix time before any backlog that is yet to come.
         self.taken = Taken(None)
@@ -104,16 +104,14 @@ class Inbox:
         if self.closed:
             return  # Unacknowledged, they come again after the restart.
         now, status, backlog = time.time(), self._status, self.backlog
-        size = to_acknowledge = 0
-        for topic, payload, _, packet_id, _ in messages:
-            size += len(topic) + len(payload) + _MESSAGE_BYTES
-            to_acknowledge += packet_id > 0
-        backlog.received(now, to_acknowledge)
+        size = sum(len(topic) + len(body) + _MESSAGE_BYTES for topic, body, _, _, _ in messages)
+        packet_ids = [packet_id for _, _, _, packet_id, _ in messages if packet_id]
+        backlog.received(now, packet_ids)
         status.messages += len(messages)
         status.incoming_messages += len(messages)
         status.incoming_bytes += size
         arrival = None if backlog.began else now
-        heard = self._heard(now, at_most_once=to_acknowledge < len(messages))
+        heard = self._heard(now, at_most_once=len(packet_ids) < len(messages))
         self._items.append(_Read(link, messages[::-1], size, arrival, heard))
         self._changed.set()
         if status.incoming_bytes > self._max_bytes and not backlog.paused:

@@ -21,6 +21,7 @@ from streamphi.mqtt.link import Link, session_seconds
 from streamphi.mqtt.offers import Offer, first_offer, next_offer
 from streamphi.mqtt.outbox import Outbox
 from streamphi.mqtt.overlap import Overlap
+from streamphi.mqtt.ownership import Ownership
 from streamphi.mqtt.packets import FIRST_REFUSAL, LARGEST_LENGTH, Publish
 from streamphi.mqtt.status import ConnectionStatus
 from streamphi.settings import Settings
@@ -39,7 +40,10 @@ _LOGIN_REFUSALS = {134, 135, 138, 140}  # Bad password, not authorised, banned, 
 
 
 class Session:
-    """`former` are the filters that the broker may still hold from an earlier run."""
+    """The daemon's persistent session on the broker, over one connection after another.
+
+    `former` are the filters that the broker may still hold from an earlier run.
+    """
 
     def __init__(
         self,
@@ -47,11 +51,13 @@ class Session:
         status: ConnectionStatus,
         inbox: Inbox,
         outbox: Outbox,
+        ownership: Ownership,
         former: list[str],
     ) -> None:
         self.link: Link | None = None
         self.held_filters = former  # All that the broker may hold, for the next run to undo.
         self._settings, self._status, self._inbox, self._outbox = settings, status, inbox, outbox
+        self._ownership = ownership
         self._inputs: list[str] = []
         self._filters: list[str] = []
         self._filters_changed = asyncio.Event()
@@ -70,7 +76,7 @@ class Session:
         self._filters_changed.set()
 
     async def run(self) -> None:
-        """Cancelling this leaves the connection open, for `close`."""
+        """Raises `ForeignSession`. Cancelling this leaves the connection open, for `close`."""
         wait = _FIRST_WAIT_SECONDS
         while True:
             if link := await self._connect():
@@ -102,6 +108,7 @@ class Session:
 
     async def _connect(self) -> Link | None:
         mqtt, limits = self._settings.mqtt, self._settings.limits
+        await self._ownership.look_up()
         offer: Offer | None = first_offer(mqtt.protocol)
         while offer:
             link = None
@@ -124,6 +131,8 @@ class Session:
                     link.abort(problem)
             else:
                 sure, self._last_accepted = self._is_best(offer), offer
+                if sure and not self._status.connected:
+                    raise self._ownership.refusal()
                 if sure:
                     return link
                 self._session_lost |= not link.session_present
@@ -162,12 +171,14 @@ class Session:
         """Runs before any message, for those of a kept session come right behind the answer."""
         if not self._is_best(link.offer):
             return
+        if self._session_lost:
+            link.session_present = self._session_lost = False
+        if not self._ownership.accept(resumed=link.session_present):
+            return
         status = self._status
         status.connected, status.connection_problem = True, None
         status.protocol = "5" if link.v5 else "3.1.1"
         status.connections += 1
-        if self._session_lost:
-            link.session_present = self._session_lost = False
         for shortfall in _shortfalls(link, self._settings):
             if shortfall not in self._told:
                 self._told.add(shortfall)
@@ -176,6 +187,8 @@ class Session:
             log.warning("The broker kept no session, so events sent meanwhile are lost")
         self._inbox.attach(link)
         self._outbox.attach(link)
+        if status.connections == 1 or not link.session_present:
+            self._outbox.deliver(self._ownership.topic, self._ownership.name.encode(), retain=True)
 
     def received(self, link: Link, messages: list[Publish]) -> None:
         if link is self._inbox.link:

@@ -21,6 +21,7 @@ class ConnectionStatus:
     incoming_messages: int = 0  # Read, and not yet acknowledged.
     incoming_bytes: int = 0  # Read, and not yet both learnt and stored.
     pauses: int = 0  # Times that reading stopped at `limits.incoming_bytes`.
+    cut_backlogs: int = 0  # Those that were probably cut at the broker's queue limit.
     published: int = 0
     outgoing_bytes: int = 0
     outgoing_dropped: int = 0

@@ -105,6 +105,7 @@ class Mqtt(Table):
     protocol: Annotated[Literal["auto", "5", "3.1.1"], BeforeValidator(str)] = "auto"
     keepalive: Duration = "30s"
     session_expiry: Duration = "7d"
+    take_session: bool = False
     response_topics: Filters = ()
     username: str | None = None
     password: SecretStr | None = None

@@ -12,7 +12,7 @@ _UNPUBLISHABLE = re.compile(f"[+#\x00-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdef{_N
 
 # Our discovery messages, and our entities' states as Home Assistant's statestream repeats them.
 _HOME_ASSISTANT_ECHO = re.compile(r"/(?:device|sensor|binary_sensor)/streamphi_")
-_OWN = "predictions maps alerts status claims request response homeassistant"
+_OWN = "predictions maps alerts status owner claims request response homeassistant"
 
 
 class Topics:
@@ -42,6 +42,9 @@ class Topics:
 
     def status(self, client_id: str) -> str:
         return f"{self.prefix}/status/{client_id}"
+
+    def owner(self, client_id: str) -> str:
+        return f"{self.prefix}/owner/{client_id}"
 
     def claims(self, client_id: str) -> str:
         return f"{self.prefix}/claims/{client_id}"
