@@ -19,7 +19,7 @@ groups:
       # The reasons left out are those that a config asks for, and harmless repeats.
       - record: reason:streamphi_faulty_skips:rate10m
         expr: >-
-          rate(streamphi_messages_skipped_total{reason!~"birth|bounce|death|duplicate_id|excluded|filtered|held|historical|ignored|no_input|no_match|other_message|no_metrics|other_sparkplug|own_output|redelivered|retained|stale_death|unchanged"}[10m])
+          rate(streamphi_messages_skipped_total{reason!~"bad_quality|birth|bounce|death|duplicate_id|excluded|filtered|held|historical|ignored|no_input|no_match|other_message|no_metrics|other_sparkplug|own_output|redelivered|retained|stale_death|unchanged"}[10m])
 
   - name: streamphi.daemon
     rules:

@@ -14,6 +14,7 @@ import msgspec
 from streamphi.cli.common import fail, run_loop
 from streamphi.mqtt import client_options
 from streamphi.settings import Mqtt
+from streamphi.wire.sparkplug_topics import CERTIFICATES
 from streamphi.wire.topics import Topics
 
 _QUEUED_MESSAGES = 10_000  # Past this, a slow terminal misses messages.
@@ -115,7 +116,7 @@ def listen(
         async with new_client(mqtt, "check") as client:
             codes = await client.subscribe([(wanted, 0) for wanted in filters])
             for wanted, code in zip(filters, codes, strict=True):
-                if code != 0:
+                if code != 0 and not wanted.startswith(CERTIFICATES):
                     fail(f"{mqtt.broker} refused the subscription to {wanted}")
             listening = True
             started()

@@ -24,7 +24,7 @@ Message = tuple[str, bytes, bool, float | None]  # Topic, payload, retained and 
 _ELSEWHERE = "elsewhere"  # A part of a message that another stream reads. It is never counted.
 # What every stream that gets a message would say of it. The first one counts these.
 _OF_THE_WHOLE = {
-    *("undecodable", "invalid_json", "too_deep", "too_large", "empty", "retained"),
+    *("undecodable", "invalid_json", "too_deep", "too_large", "empty", "retained", "bad_quality"),
     *("bad_sparkplug", "no_birth", "no_metrics", "birth", "death", "stale_death", "historical"),
 }
 

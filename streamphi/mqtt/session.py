@@ -26,6 +26,7 @@ from streamphi.mqtt.packets import FIRST_REFUSAL, LARGEST_LENGTH, Publish
 from streamphi.mqtt.status import ConnectionStatus
 from streamphi.settings import Settings
 from streamphi.wire.requests import CHANGING_VERBS, READING_VERBS
+from streamphi.wire.sparkplug_topics import CERTIFICATES
 from streamphi.wire.topics import Topics, disjoint, has_wildcard
 
 log = logging.getLogger("streamphi")
@@ -64,12 +65,12 @@ class Session:
         self._topics = Topics(settings.mqtt.prefix)
         self._status_topic = self._topics.status(settings.mqtt.client_id)
         self._last_accepted: Offer | None = None
-        self._session_lost = self._greeting = False
+        self._session_lost = self._greeting = self._asking_for_certificates = False
         self._told: set[str] = set()
         self._brief_connections = 0
 
     def want(self, inputs: list[str], extras: list[str]) -> None:
-        self._inputs = inputs
+        self._inputs = [f for f in inputs if not f.startswith(CERTIFICATES)]
         # A filter that an input's covers would bring its messages twice.
         self._filters = inputs + [f for f in extras if all(disjoint([i, f]) != [i] for i in inputs)]
         self.held_filters = sorted({*self.held_filters, *self._filters})
@@ -239,6 +240,8 @@ class Session:
             verbs = [self._topics.request(verb) for verb in READING_VERBS + CHANGING_VERBS]
             wanted = [f for f in wanted if f in self._inputs or not has_wildcard(f)] + verbs
         new = [f for f in wanted if f not in asked]
+        certificates = [f for f in new if f.startswith(CERTIFICATES)]
+        new = [f for f in new if f not in certificates]
         identifies = link.v5 and link.term("SubscriptionIdentifierAvailable", 1)
         if identifies and any(len(disjoint([old, f])) == 1 for old in stale for f in new):
             link.overlap = Overlap(stale)
@@ -248,11 +251,20 @@ class Session:
                 link.overlap.asked = old
             await link.unsubscribe(old, timeout=float("inf"))
         link.overlap = None
-        asked.update(new)
+        await self._ask_for_certificates(link, certificates)
+        asked.update(new, certificates)
         asked.difference_update(stale)
         self.held_filters = sorted({*self.held_filters}.difference(stale).union(self._filters))
         self._status.subscriptions += 1
         return refused
+
+    async def _ask_for_certificates(self, link: Link, filters: list[str]) -> None:
+        """Subscribe to retained Sparkplug births. A broker that has none may refuse, or hang up."""
+        if not self._asking_for_certificates:  # Not again, if that ended the last connection.
+            self._asking_for_certificates = True
+            for wanted in filters:
+                await link.subscribe(wanted, 1, timeout=float("inf"))
+            self._asking_for_certificates = False
 
     async def _become_ready(self, link: Link) -> None:
         self._inbox.backlog.check()

@@ -213,7 +213,7 @@ class Decoder:
         batches: dict[str, list[Event]] = {}
         skips = Skips()
         remembered = self.memory.changes()
-        for rules, metric in deliveries(report, audience.rules, message):
+        for rules, metric in deliveries(report, audience, message):
             decoded = self._apply(_Route(rules), metric) if rules else _HISTORICAL
             for stream, events in decoded.batches:
                 batches.setdefault(stream, []).extend(events)
@@ -222,7 +222,7 @@ class Decoder:
                 skips.keep(decoded.skips.causes)
             remembered += decoded.remembered
         # In a backlog, the birth may be on its way.
-        asks = "no_birth" in report.skips and message.arrival is not None and not message.retained
+        asks = report.lacks_birth and message.arrival is not None and not message.retained
         skips[:] = told(report, skips, bool(batches))
         return Decoded(
             [*batches.items()], skips, remembered, audience.rebirth_topic if asks else None

@@ -44,6 +44,7 @@ _SPARKPLUG_ROUTINE = {
     "birth": "a Sparkplug birth: its aliases are kept, and its values are a starting point",
     "death": "a Sparkplug death: the aliases end until the next birth",
     "stale_death": "the death of an earlier Sparkplug session, or one that is known already",
+    "bad_quality": "a Sparkplug value whose Quality is bad or stale",
     "historical": "a Sparkplug value that was held back, and is not the present one",
 }
 REASONS |= _SPARKPLUG_ROUTINE | {

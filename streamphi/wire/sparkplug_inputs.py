@@ -7,10 +7,16 @@ from msgspec import Struct
 from streamphi.wire.fields import LazyMessage
 from streamphi.wire.rules import Rule
 from streamphi.wire.sparkplug import Metric, Report
-from streamphi.wire.sparkplug_topics import NAMESPACE, address, birth_and_death_filters
+from streamphi.wire.sparkplug_topics import (
+    CERTIFICATES,
+    NAMESPACE,
+    Address,
+    address,
+    birth_and_death_filters,
+)
 from streamphi.wire.topics import excludes, matches, publishable
 
-ONLINE = "$online"  # A metric of our own making: false at a death, and true at the next birth.
+ONLINE = "$online"  # Our own metric: false at a death, and true at the next sign of life.
 # A payload opens with its timestamp, a metric or its seq. No text starts with these bytes.
 PAYLOAD_OPENERS = (b"\x08", b"\x12", b"\x18")
 
@@ -19,11 +25,12 @@ class Audience(Struct, frozen=True):
     """The inputs that get a topic's metrics, and where to ask for a birth if one of them may."""
 
     rules: tuple[Rule, ...]
+    of_node: tuple[Rule, ...]  # Those that get the metrics of the sender's node.
     rebirth_topic: str | None = None
 
 
 class SparkplugInputs:
-    """`filters` are the births and deaths to subscribe to, whatever the inputs' own topics are."""
+    """A config's Sparkplug inputs. `filters` are the births and deaths that they need."""
 
     def __init__(self, rules: Iterable[Rule]) -> None:
         self.rules = [rule for rule in rules if rule.input.format == "sparkplug"]
@@ -34,16 +41,20 @@ class SparkplugInputs:
         """None for a topic that needn't be read. A birth may be needed though no input gets it."""
         if not self.rules or (sender := address(topic)) is None:
             return None
-        rules = tuple(
+        rules = self._taking(sender, topic.removeprefix(CERTIFICATES))
+        if not rules and not any(matches(f, topic) for f in self.filters):
+            return None
+        asks = any(rule.input.rebirth for rule in rules) and publishable(sender.command_topic)
+        of_node = self._taking(sender.of_node, sender.of_node.data_topic)
+        return Audience(rules, of_node, sender.command_topic if asks else None)
+
+    def _taking(self, sender: Address, topic: str) -> tuple[Rule, ...]:
+        return tuple(
             rule
             for rule in self.rules
             if any(matches(f, topic) or matches(f, sender.data_topic) for f in rule.input.topic)
             and not any(excludes(f, sender.data_topic) for f in rule.input.exclude)
         )
-        if not rules and not any(matches(f, topic) for f in self.filters):
-            return None
-        asks = any(rule.input.rebirth for rule in rules) and publishable(sender.command_topic)
-        return Audience(rules, sender.command_topic if asks else None)
 
 
 def unread_reason(topic: str, rules: Iterable[Rule]) -> str:
@@ -57,27 +68,29 @@ def unread_reason(topic: str, rules: Iterable[Rule]) -> str:
 
 
 def deliveries(
-    report: Report, rules: tuple[Rule, ...], whole: LazyMessage
+    report: Report, audience: Audience, whole: LazyMessage
 ) -> Iterator[tuple[tuple[Rule, ...], LazyMessage]]:
     """Each metric as a message of its own, with the inputs that take it.
 
     Every one has the sender's data topic, so that a birth's values and the data's are compared.
     """
 
-    def message(metric: Metric, starting: bool) -> LazyMessage:
-        part = whole.part(report.document(metric), inherit=False)
-        part.topic, part.retained = report.sender.data_topic, starting
+    def message(sender: Address, metric: Metric, starting: bool) -> LazyMessage:
+        part = whole.part(metric.document(sender), inherit=False)
+        part.topic, part.retained = sender.data_topic, starting
         part.origin = f"{part.topic}\0{metric.name}\0{metric.historical}"
         return part
 
-    if report.online is not None:
+    for sender, online in report.online:
+        rules = audience.rules if sender == report.sender else audience.of_node
         asking = tuple(rule for rule in rules if ONLINE in rule.input.where.get("metric", ()))
         if asking:
-            yield asking, message(Metric(ONLINE, report.online, report.time), False)
+            yield asking, message(sender, Metric(ONLINE, online, report.time), False)
+    rules = audience.rules
     late = tuple(rule for rule in rules if "historical" in rule.input.where)
     starting = whole.retained or report.sender.kind == "BIRTH"
     for metric in report.metrics:
-        yield late if metric.historical else rules, message(metric, starting)
+        yield late if metric.historical else rules, message(report.sender, metric, starting)
 
 
 def told(report: Report, skips: list[str], has_events: bool) -> list[str]:

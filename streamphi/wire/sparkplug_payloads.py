@@ -23,6 +23,7 @@ _SCHEMA = {
         "datatype": (4, "uint32"),
         "is_historical": (5, "bool"),
         "is_null": (7, "bool"),
+        "properties": (9, "Properties"),
         "int_value": (10, "uint32"),
         "long_value": (11, "uint64"),
         "float_value": (12, "float"),
@@ -34,7 +35,11 @@ _SCHEMA = {
         "template_value": (18, "Template"),
     },
     "Template": {"metrics": (2, "Metric"), "is_definition": (5, "bool")},
+    "Properties": {"keys": (1, "bytes"), "values": (2, "Property")},
+    "Property": {"integer": (3, "uint32"), "long": (4, "uint64"), "is_null": (2, "bool")},
 }
+_REPEATED = ("metrics", "keys", "values")
+_GOOD_QUALITY = range(192, 256)  # Sparkplug names 192. The rest are OPC's kinds of good.
 
 # Datatypes, by their numbers in the specification.
 _SIGNED_BITS = {1: 8, 2: 16, 3: 32, 4: 64}
@@ -59,7 +64,7 @@ def payload_class() -> Any:
             message.oneof_decl.add(name="value")
         for name, (number, kind) in fields.items():
             field = message.field.add(name=name, number=number)
-            field.label = field.LABEL_REPEATED if name == "metrics" else field.LABEL_OPTIONAL
+            field.label = field.LABEL_REPEATED if name in _REPEATED else field.LABEL_OPTIONAL
             if kind in _SCHEMA:
                 field.type, field.type_name = field.TYPE_MESSAGE, f".sparkplug.{kind}"
             else:
@@ -109,6 +114,15 @@ def text(raw: bytes) -> str:
         return raw.decode()
     except UnicodeDecodeError:
         raise Skip("undecodable") from None
+
+
+def is_good(metric: Any) -> bool:
+    """Whether a metric's `Quality` is good, as it is when left out. 0 is bad, and 500 stale."""
+    if metric.HasField("properties"):
+        for key, value in zip(metric.properties.keys, metric.properties.values, strict=False):
+            if key == b"Quality" and not value.is_null:
+                return (value.integer or value.long) in _GOOD_QUALITY
+    return True
 
 
 def value_of(metric: Any, datatype: int) -> Any:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 NAMESPACE = "spBv1.0"
+CERTIFICATES = "$sparkplug/certificates/"  # Some brokers retain each birth under this.
 _LEVELS = {"N": 4, "D": 5}  # Of a node's topics, and of a device's.
 _KINDS = ("BIRTH", "DATA", "DEATH")
 
@@ -14,6 +15,10 @@ class Address(NamedTuple):
     group: str
     node: str
     device: str | None
+
+    @property
+    def of_node(self) -> "Address":
+        return self._replace(device=None)
 
     @property
     def data_topic(self) -> str:
@@ -28,12 +33,12 @@ class Address(NamedTuple):
 
 
 def address(topic: str) -> Address | None:
-    """None for a command, a host's STATE, and any topic that is not Sparkplug's.
+    """A topic's sender. None for a command, a host's STATE, and what is not Sparkplug's.
 
     >>> address("spBv1.0/plant/DDATA/line1/filler")
     Address(kind='DATA', group='plant', node='line1', device='filler')
     """
-    levels = topic.split("/")
+    levels = topic.removeprefix(CERTIFICATES).split("/")
     if levels[0] != NAMESPACE or len(levels) < _LEVELS["N"]:
         return None
     _, group, kind, node, *device = levels
@@ -45,8 +50,8 @@ def address(topic: str) -> Address | None:
 def birth_and_death_filters(topic_filter: str) -> list[str]:
     """What else must be heard to understand the messages that a filter receives.
 
-    >>> birth_and_death_filters("spBv1.0/plant/NDATA/+")
-    ['spBv1.0/plant/NBIRTH/+', 'spBv1.0/plant/NDEATH/+']
+    >>> print(*birth_and_death_filters("spBv1.0/plant/NDATA/+"))
+    spBv1.0/plant/NBIRTH/+ spBv1.0/plant/NDEATH/+ $sparkplug/certificates/spBv1.0/plant/NBIRTH/+
     """
     levels = topic_filter.split("/")
     if levels[-1] == "#":
@@ -57,4 +62,4 @@ def birth_and_death_filters(topic_filter: str) -> list[str]:
     filters = [f"{NAMESPACE}/{group}/N{end}/{node}" for end in ("BIRTH", "DEATH")]
     if device and not kind.startswith("N"):
         filters += [f"{NAMESPACE}/{group}/D{end}/{node}/{device[0]}" for end in ("BIRTH", "DEATH")]
-    return filters
+    return filters + [CERTIFICATES + births for births in filters[::2]]

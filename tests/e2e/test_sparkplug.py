@@ -5,6 +5,8 @@ import json
 import pytest
 
 from streamphi.wire.sparkplug_payloads import parse
+from streamphi.wire.sparkplug_topics import CERTIFICATES
+from tests.e2e.proxies import Proxy
 from tests.e2e.servers import STREAMPHI, Client, Server, clean_environment, streamphi, until
 from tests.wire.sparkplug.line import DBIRTH, DDATA, MADE, NBIRTH, NCMD
 
@@ -44,6 +46,24 @@ def test_one_birth_serves_across_a_restart(broker, start_daemon):
         [request] = client.received[NCMD]
         [metric] = parse(request, 1000).metrics
         assert (metric.name, metric.boolean_value) == (b"Node Control/Rebirth", True)
+
+
+def test_the_births_that_a_broker_retains_serve_a_first_start(client, start_daemon):
+    client.publish(CERTIFICATES + NBIRTH, MADE["node_birth"], retain=True)
+    client.publish(CERTIFICATES + DBIRTH, MADE["birth"], retain=True)
+    start_daemon(config=CONFIG)
+    client.publish(DDATA, MADE["execute"], qos=0)
+    assert {*client.wait_seq("line1", 1)["probabilities"]} == {"Execute"}
+
+
+def test_a_broker_may_hang_up_when_asked_for_retained_births(broker, client, start_daemon):
+    with Proxy(broker) as proxy:
+        proxy.to_broker = lambda data: b"\0\0" if CERTIFICATES.encode() in data else data
+        daemon = start_daemon(config=CONFIG, on=proxy)
+        assert "lost the connection" in daemon.log
+        for topic, name in STORY:
+            client.publish(topic, MADE[name])
+        client.wait_seq("line1", 1)
 
 
 def test_check_reads_live_and_recorded_payloads_and_publishes_nothing(broker, tmp_path):

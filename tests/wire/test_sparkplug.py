@@ -12,6 +12,7 @@ from streamphi.wire.remembered import RememberedValues
 from streamphi.wire.skips import REASONS, ROUTINE
 from streamphi.wire.sparkplug import MAX_METRICS, SparkplugReader
 from streamphi.wire.sparkplug_payloads import payload_class, rebirth_request
+from streamphi.wire.sparkplug_topics import CERTIFICATES
 from streamphi.wire.topics import matches
 from tests.wire.decoding import one_input
 from tests.wire.sparkplug.generate import START, VALUES
@@ -116,6 +117,88 @@ def test_deaths_and_returns_are_events_for_an_input_that_asks():
     assert wire.each(DDEATH, MADE["death"], MADE["death"]) == ["down", "!stale_death"]
     assert wire.each(DBIRTH, MADE["birth"], MADE["birth"]) == ["up", "!birth"]
     assert wire(NDEATH, MADE["node_death"]) == ["down"]
+
+
+LINKS = """where = { metric = "$online" }
+map = { false = "down", true = "up" }
+symbol = "{topic[3:]} {value}"
+rebirth = true"""
+
+
+def node_death(session):
+    return payload_class()(metrics=[{"name": b"bdSeq", "long_value": session}]).SerializeToString()
+
+
+def links(wire, *message, **flags):
+    return [outcome for outcome in wire(*message, **flags) if not outcome.startswith("!")]
+
+
+@pytest.mark.parametrize(
+    ("topic", "name"), [(NDATA, "node_data"), (DDATA, "named"), (DBIRTH, "birth")]
+)
+@pytest.mark.parametrize("next_session", [0, 3, 4])
+def test_a_node_whose_birth_was_missed_is_online_until_its_next_death(topic, name, next_session):
+    wire = born(LINKS)
+    assert wire(NDEATH, node_death(3)) == ["line1 down"]
+    wire = wire.restarted()
+    assert links(wire, topic, MADE[name], retained=True) == []
+    assert links(wire, topic, MADE[name]) == ["line1 up"]
+    assert links(wire, topic, MADE[name]) == []
+    assert wire.restarted()(NDEATH, node_death(next_session)) == ["line1 down"]
+
+
+def test_a_later_sessions_death_is_never_stale():
+    wire = born(LINKS)
+    assert wire.each(NDEATH, node_death(255), node_death(4)) == ["!stale_death", "line1 down"]
+    assert wire(NDEATH, node_death(5)) == ["line1 up", "line1 down"]
+
+
+def test_a_missed_birth_is_asked_for_even_if_the_data_has_names():
+    wire, held = born(LINKS), {"name": b"State", "string_value": b"Held"}
+    data = payload_class()(metrics=[held]).SerializeToString()
+    assert wire.decode(DDATA, data, arrival=1.0).rebirth is None
+    wire(NDEATH, node_death(3))
+    assert wire.decode(DDATA, data, arrival=2.0).rebirth == NCMD
+    wire(DBIRTH, MADE["birth"])
+    assert wire.decode(DDATA, data, arrival=3.0).rebirth is None
+
+
+def test_a_death_stored_by_format_2_still_ends_the_aliases():
+    wire = born()
+    for name, stored in wire.stored.items():
+        if b'"session":3' in stored:
+            wire.stored[name] = stored.replace(b'"dead":false,"explains":true', b'"dead":true')
+    assert wire.restarted().each(DDATA, MADE["execute"], MADE["execute"]) == ["!no_birth"] * 2
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_brokers_retained_births_replace_missed_ones(order):
+    wire = born(f'{NAMED}\n[[inputs]]\ntopic = "spBv1.0/#"\nformat = "sparkplug"\n{LINKS}')
+    wire(NDEATH, node_death(3))
+    assert links(wire, CERTIFICATES + NBIRTH, MADE["node_birth"], retained=True) == []
+    told = []
+    for topic, name in [(NBIRTH, "next_node_birth"), (DBIRTH, "swapped_birth")][::order]:
+        assert any(matches(f, CERTIFICATES + topic) for f in wire.decoder.subscriptions)
+        told += links(wire, CERTIFICATES + topic, MADE[name], retained=True)
+    assert told == ["line1 up"]
+    assert links(wire, DDATA, MADE["execute"]) == ["Temp=Execute"]
+
+
+def test_the_retained_birth_of_a_session_that_has_died_shows_no_life():
+    wire = unborn(LINKS)
+    assert wire(NDEATH, node_death(3)) == ["line1 down"]
+    assert links(wire, CERTIFICATES + NBIRTH, MADE["node_birth"], retained=True) == []
+
+
+@pytest.mark.parametrize(
+    ("quality", "outcome"),
+    [("0408031800", "!bad_quality"), ("05080318c001", "6"), ("05080318f403", "!bad_quality")],
+    ids=["bad", "good", "stale"],
+)
+def test_only_values_of_good_quality_are_events(quality, outcome):
+    properties = b"\x0a\x07Quality\x12" + bytes.fromhex(quality)
+    metric = b"\x0a\x05State\x20\x03\x50\x06\x4a%c%b" % (len(properties), properties)
+    assert born("")(NDATA, b"\x12%c%b" % (len(metric), metric)) == [outcome]
 
 
 def test_a_templates_members_are_metrics():
