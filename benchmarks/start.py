@@ -21,7 +21,8 @@ def starts(broker, folder, source, idle_seconds):
     }
     for _ in range(2):
         start = time.perf_counter()
-        with Daemon(broker, tempfile.mkdtemp(dir=folder), env=env) as daemon:
+        own = Path(tempfile.mkdtemp(dir=folder))
+        with Daemon(broker, own, "--set", f"mqtt.client_id={own.name}", env=env) as daemon:
             yield time.perf_counter() - start, *idling(daemon, idle_seconds)
 
 
