@@ -167,9 +167,9 @@ def test_held_readings_do_not_disturb_a_shared_streams_clock(time):
     readings, kinds = iter(sine(100, 20)), []
     for n in range(900):
         now = START + 10 * n
-        messages = [("busy", {"v": "ab"[n % 2], "k": "press", "t": now})]
+        messages = [("busy", {"v": "ab"[n % 2], "k": "press", "t": now - 1})]
         if n >= 300 and n % 6 == 0:
-            messages.append(("t/x", {"v": next(readings), "t": now}))
+            messages.append(("t/x", {"v": next(readings), "t": now - 1}))
         for topic, payload in messages:
             for _, events in wire.decode(topic, payload, arrival=now).batches:
                 kinds += [alert.kind for alert in learner.learn(events).alerts]
