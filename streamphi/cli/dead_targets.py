@@ -25,7 +25,7 @@ def dead_targets(settings: Settings) -> Iterator[str]:
 
 
 def dead_symbols(settings: Settings) -> Iterator[str]:
-    """The symbols that can't come, of targets that may still match by another."""
+    """A warning for each symbol of a target that no input gives."""
     given: dict[tuple[str, str], bool] = {}
     for model, inputs in _tables(settings):
         for name, symbol in ((t.name, symbol) for t in model.targets for symbol in t.symbols):
@@ -60,7 +60,7 @@ def _chosen_ranges(settings: Settings) -> tuple[str, ...]:
 
 
 def _may_feed(given: Input, table: str) -> bool:
-    """A table's name may be a filter, and a stream's a template. Their starts must agree."""
+    """Whether the input may feed a stream of this table, whose name may be a filter."""
     parts, start = template_parts(given.stream), re.split("/?[+#]", table)[0]
     if start != table:
         return start.startswith(parts[0][0]) or parts[0][0].startswith(start)
@@ -90,7 +90,7 @@ def _hint(wrong: str, names: list[str]) -> str:
 
 
 def _may_come(symbol: str, inputs: list[Input]) -> bool:
-    """Without inputs, events may hold any symbol."""
+    """Whether an input can give the symbol. Without inputs, any symbol may come."""
     return not inputs or any(_fits(symbol, given.symbol, given) for given in inputs)
 
 

@@ -14,11 +14,11 @@ from streamphi.settings import Settings, SettingsError
 from streamphi.store import Store, StoreError, upgrading
 
 _NEED_A_RESTART = ("state_dir", "mqtt", "http", "limits", "homeassistant")
-_KINDS_OF_LINE = 1000  # So the log's rate limit passes each reload, and still keeps few counts.
+_KINDS_OF_LINE = 1000  # Each reload logs as a kind of its own, which the rate limit lets pass.
 
 
 class Reloader:
-    """`extras` are the subscriptions that are no input's."""
+    """The task that reloads the config. `extras` are the filters that belong to no input."""
 
     def __init__(
         self,

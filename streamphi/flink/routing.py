@@ -12,6 +12,7 @@ from streamphi.settings import Settings
 from streamphi.settings.inputs import TOPIC_PART, Bins, Input, Side
 from streamphi.wire import fields
 from streamphi.wire.decoder import LONGEST_TOPIC, Decoder
+from streamphi.wire.edits import Edits
 from streamphi.wire.fields import LazyMessage
 from streamphi.wire.payloads import scalar_text
 from streamphi.wire.remembered import Change, RememberedValues
@@ -82,6 +83,8 @@ def _readers(given: Input, side_topic: str, topic: str) -> Iterator[str | None]:
 class StreamMemory(RememberedValues):
     """What the inputs remember for one stream."""
 
+    edits: Edits | None = None  # The names of its entries under this run's config.
+
     def lend_to(self, user: RememberedValues) -> None:
         """The other reads and writes these entries from now on."""
         user._entries, user._kept = self._entries, self._kept
@@ -139,8 +142,6 @@ class Router(Decoder):
             rule: _OneStreamsRule(rule.input, self.memory, self._format, self._max_length)
             for rule in self._rules
         }
-        for rule, own in self._own.items():
-            own.names = rule.names
         self._sparkplug.rules = [self._own[rule] for rule in self._sparkplug.rules]
         self._rules = [*self._own.values()]
         self._side_topics = [
@@ -174,6 +175,12 @@ class Router(Decoder):
         `first` is true for one of the streams that get a message.
         """
         memory.lend_to(self.memory)
+        if memory.edits is None:
+            feeding = [rule for rule in self._rules if stream and rule.may_feed(stream)]
+            memory.edits = Edits(feeding, self.memory, self._make_rule)
+        self._edits = memory.edits
+        for named, names in memory.edits.names.items():
+            named.names = names
         for rule in self._own.values():
             rule.reader, rule.first = stream, first
         decoded = self.decode(*message)

@@ -1,4 +1,4 @@
-"""Messages in, events out. No topic or payload raises: whatever gives no event is a skip."""
+"""The decoder, which turns messages into events. Whatever gives none is a skip, not an error."""
 
 from collections.abc import Iterable
 from datetime import UTC
@@ -51,7 +51,7 @@ _HISTORICAL = Decoded([], ["historical"], [])  # What a metric gives that no inp
 
 
 class _Route(Struct, frozen=True):
-    """Where a topic's messages go, or else `skip`: why nowhere. `unread` is for protobuf."""
+    """The readers of a topic. `skip` says why it has none, and `unread` why none reads protobuf."""
 
     rules: tuple[Rule, ...] = ()
     sides: tuple[SideTopic, ...] = ()
@@ -107,7 +107,7 @@ class Decoder:
         self.subscriptions = disjoint(filters or [self._topics.all_events])
 
     def recall(self, items: Iterable[Change]) -> None:
-        """Take back what earlier runs remembered, oldest first."""
+        """Load what earlier runs remembered, oldest first."""
         self.memory.recall(items)
         self._edits = Edits(self._rules, self.memory, self._make_rule)
 
@@ -124,23 +124,15 @@ class Decoder:
         read_at: float | None = None,
     ) -> Decoded:
         """What a message gives. One from a backlog has no `arrival`, only the time `read_at`."""
-        if not self._edits.pending:
-            return self._decode(topic, payload, retained, arrival, read_at)
-        left_over = self._edits.carry_out()
-        changes = self.memory.changes()
-        decoded = self._decode(topic, payload, retained, arrival, read_at)
-        decoded.batches[:0] = left_over
-        decoded.remembered[:0] = changes
-        return decoded
-
-    def _decode(
-        self,
-        topic: str,
-        payload: bytes,
-        retained: bool,
-        arrival: float | None,
-        read_at: float | None,
-    ) -> Decoded:
+        if (edits := self._edits).pending:
+            left_over = edits.carry_out()
+            changes = self.memory.changes()
+            pending, edits.pending = edits.pending, False
+            decoded = self.decode(topic, payload, retained, arrival, read_at)
+            edits.pending = pending
+            decoded.batches[:0] = left_over
+            decoded.remembered[:0] = changes
+            return decoded
         if len(topic) > LONGEST_TOPIC:
             return _refused(Skip("too_long", limit=f"{LONGEST_TOPIC} characters of a topic"))
         route = self._route(topic)

@@ -31,7 +31,10 @@ class _Listed(msgspec.Struct):
 
 
 class Edits:
-    """Names the rules' entries. `make_rule` builds a rule for an input that is gone."""
+    """The difference between the stored inputs and these `rules`, which it gives their `names`.
+
+    `make_rule` builds a rule for an input that is gone, to release its held readings.
+    """
 
     def __init__(
         self, rules: Sequence[Rule], memory: RememberedValues, make_rule: Callable[[Input], Rule]
@@ -39,6 +42,7 @@ class Edits:
         self._memory = memory
         before = msgspec.convert(memory.get(INPUTS_ENTRY) or [], list[_Listed])
         self._current = _rename([rule for rule in rules if rule.remembers], before)
+        self.names = {rule: rule.names for rule in rules}
         in_use = {listed.bins for listed in self._current if listed.settings["bins"] == "auto"}
         automatic = {listed.bins: listed for listed in before if listed.settings["bins"] == "auto"}
         self._former = [listed for name, listed in automatic.items() if name not in in_use]

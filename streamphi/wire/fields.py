@@ -7,6 +7,7 @@ from typing import Any
 
 import jmespath
 from jmespath.visitor import TreeInterpreter
+from msgspec import Struct
 
 from streamphi.settings.inputs import TOPIC_PART, template_parts
 from streamphi.wire.payloads import JSON_OPENERS, json_of, scalar_text, shortened, text_of
@@ -16,49 +17,25 @@ _UNREAD = object()
 _MOST_INHERITED = 1024  # Characters or items of an outer field, which every part reads anew.
 
 
-class LazyMessage:
-    """A message whose payload is decoded when first needed, and once for all inputs.
+class LazyMessage(Struct, eq=False):
+    """A message whose payload is decoded when first needed, and once for all inputs."""
 
-    `value` is what the input at work has read, for its templates' `{value}`. `origin` says whose
-    reading it is, for steps that compare it with earlier ones. `outer` is the message that this
-    one is a part of, and `line` is the text that `regex` or `mask` has read.
-    """
+    topic: str
+    payload: bytes
+    retained: bool
+    arrival: float | None
+    max_nesting: int
+    read_at: float | None = None  # The arrival, or when a backlog's message was read.
+    origin: str = ""  # Whose reading it is, for the steps that compare it with earlier ones.
+    value: str = ""  # What the input at work has read, for its templates' `{value}`.
+    line: str | None = None  # The text that `regex` or `mask` has read.
+    outer: "LazyMessage | None" = None  # The message that this one is a part of.
+    found: dict[object, Any] = {}  # Fields that the message's many parts needn't seek again.
+    _content: Any = _UNREAD
 
-    __slots__ = (
-        "_content",
-        "arrival",
-        "found",
-        "line",
-        "max_nesting",
-        "origin",
-        "outer",
-        "payload",
-        "read_at",
-        "retained",
-        "topic",
-        "value",
-    )
-
-    def __init__(
-        self,
-        topic: str,
-        payload: bytes,
-        retained: bool,
-        arrival: float | None,
-        max_nesting: int,
-        read_at: float | None = None,
-    ) -> None:
-        self.topic = self.origin = topic
-        self.payload = payload
-        self.retained = retained
-        self.arrival = arrival
-        self.read_at = read_at if arrival is None else arrival
-        self.value = ""
-        self.line: str | None = None
-        self.outer: LazyMessage | None = None
-        self.found: dict[object, Any] = {}  # Work that the message's many parts needn't repeat.
-        self.max_nesting = max_nesting
-        self._content: Any = _UNREAD
+    def __post_init__(self) -> None:
+        self.origin = self.topic
+        self.read_at = self.arrival or self.read_at
 
     @property
     def content(self) -> Any:
@@ -106,7 +83,7 @@ def field(expression: str, *, inherit: bool = True) -> Picker:
     paths = [_plain_path(branch) for branch in (tree["children"] if choice else [tree])]
 
     def follow(message: LazyMessage) -> Any:
-        """Unlike JMESPath, a lone path can tell a null from an absent field."""
+        """The value at a plain path. Unlike JMESPath, it tells a null from an absent field."""
         for path in paths:
             found = message.content
             for name in path:

@@ -18,7 +18,7 @@ _WHOLE = re.compile(r"(-?\d+)\.0+")
 
 
 class ValueNamer:
-    """Applies a reading's `ignore`, `map` and `bins`, in that order."""
+    """The steps that name a value: `ignore`, `map` and `bins`, in that order."""
 
     def __init__(
         self, reading: Reading, memory: RememberedValues, wanted: Iterable[str] = ()

@@ -100,7 +100,7 @@ def finite(value: object) -> float:
 
 
 class EventFormat(msgspec.Struct, frozen=True):
-    """Makes events from decoded JSON, for a stream with these settings."""
+    """The rules by which one stream's events are made from decoded JSON."""
 
     max_length: int
     zone: tzinfo
@@ -187,7 +187,7 @@ class EventFormat(msgspec.Struct, frozen=True):
         return text if text.isascii() else normalize("NFC", text)
 
     def _id(self, value: object) -> Scalar | None:
-        """Echoed as it came, but for integers that only JSON could store."""
+        """The id as it came, or as text if it is too large or too long."""
         if type(value) is int and abs(value) < 2**63:
             return value
         if not (text := self.text(value)):

@@ -203,7 +203,7 @@ class Rule:
         form = self._formats(stream)
         event = self._completed(form.symbol(self._symbol(message)), message, form, others)
         if self._debounce:
-            self._settle(event, source)
+            self._skip_bounce(event, source)
         return stream, event
 
     def _binned(self, message: LazyMessage, item: Any, skips: list[str]) -> list[tuple[str, Event]]:
@@ -255,7 +255,7 @@ class Rule:
                     raise Skip("retained" if event is None else "unchanged")
                 event.symbol = self._formats(stream).symbol(value.join(around))
                 if self._debounce:
-                    self._settle(event, source)
+                    self._skip_bounce(event, source)
                 events.append(event)
             except Skip as skip:
                 skip.note(skips)
@@ -312,8 +312,8 @@ class Rule:
             parts += [fields.optional(piece, message) for piece in self._around_value]
         return [None if part is None else scalar_text(part) for part in parts]
 
-    def _settle(self, event: Event, source: object) -> None:
-        """Each symbol has its own timer, so that one alarm's chatter can't hide another alarm."""
+    def _skip_bounce(self, event: Event, source: object) -> None:
+        """Apply `debounce`. Each symbol has its own timer, so that no alarm hides another."""
         time = event.arrival if event.time is None else event.time
         if time is None:
             return  # In a backlog, real repeats arrive as close together as bounces.

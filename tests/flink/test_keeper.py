@@ -83,6 +83,15 @@ def test_a_topic_that_is_too_long_goes_to_no_stream_and_into_no_cache():
     assert router._route.cache_info().currsize == 0
 
 
+def test_an_unchanged_state_is_no_event_once_its_input_has_another_topic():
+    given = {"topic": "doors/+", "changes_only": True}
+    rows = [{"topic": f"doors/{door}", "payload": "open"} for door in "ab"]
+    slot = Slot(Settings(inputs=[given]))
+    slot.feed(rows)
+    later = Slot(Settings(inputs=[given | {"topic": ["doors/+", "gates/+"]}]), slot.states)
+    assert later.feed(rows) == [] and later.counts["skipped unchanged"] == 2
+
+
 def test_stored_streams_take_new_settings():
     rows, slot = [{"topic": "streamphi/events/a", "payload": x} for x in "abc"], Slot(Settings())
     slot.feed(rows)

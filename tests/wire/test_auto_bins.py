@@ -165,16 +165,16 @@ def test_held_readings_do_not_disturb_a_shared_streams_clock(time):
     )
     learner = Learner(wire.settings.for_stream("s"))
     readings, kinds = iter(sine(100, 20)), []
-    for n in range(900):
+    for n in range(2400):
         now = START + 10 * n
         messages = [("busy", {"v": "ab"[n % 2], "k": "press", "t": now - 1})]
-        if n >= 300 and n % 6 == 0:
+        if n >= 300 and n % 30 == 0:
             messages.append(("t/x", {"v": next(readings), "t": now - 1}))
         for topic, payload in messages:
             for _, events in wire.decode(topic, payload, arrival=now).batches:
                 kinds += [alert.kind for alert in learner.learn(events).alerts]
             assert learner.predict("press").key_known
-    assert learner.seq == 1000 and "silence" not in kinds
+    assert learner.seq == 2470 and "silence" not in kinds
 
 
 def test_a_topic_keeps_the_bins_that_format_2_stored_for_it():

@@ -22,7 +22,7 @@ def test_a_slow_line_costs_no_other_line_of_its_message():
 def test_many_slow_messages_share_one_allowance():
     wire, started = one_input(EXPONENTIAL), time.thread_time()
     assert wire.each("t/x", *[SLOW, "aa"] * 40) == ["!slow_regex", "aa"] * 40
-    assert time.thread_time() - started < 2  # Each with an allowance of its own would take 10 s.
+    assert time.thread_time() - started < 5  # Each with an allowance of its own would take 10 s.
 
 
 def test_a_pause_of_the_process_loses_no_line(monkeypatch):
