@@ -1,10 +1,13 @@
 """`streamphi keys`."""
 
+import sys
 from typing import Annotated
 
 import typer
 
 from streamphi.cli.common import BrokerOption, ConfigOption, SetOption, WaitOption, load_settings
+
+_PIPE_WIDTH = 100_000  # So that each key is one line for grep.
 
 
 def keys(
@@ -24,12 +27,18 @@ def keys(
     """List a stream's open keys in a running daemon, the worst first."""
     import json
 
+    import msgspec
+    from rich.console import Console
+
     from streamphi.cli.client import ask
-    from streamphi.cli.keys_table import print_keys
+    from streamphi.core.ranked import RankedKeys
+    from streamphi.reports.keys import keys_table
+    from streamphi.views.terminal import lines
 
     settings = load_settings(config, sets, broker=broker)
     ranked = ask(settings.mqtt, "keys", {"stream": stream, "by": by, "limit": limit}, wait)
     if as_json:
         print(json.dumps(ranked))
     else:
-        print_keys(ranked)
+        console = Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
+        console.print(lines(keys_table(msgspec.convert(ranked, RankedKeys))))

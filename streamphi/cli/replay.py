@@ -17,6 +17,7 @@ from streamphi.cli.common import (
 )
 
 if TYPE_CHECKING:
+    from streamphi.reports.result import Result
     from streamphi.settings.inputs import Bins
 
 
@@ -146,14 +147,17 @@ def replay(
                 source.notes.append(f"the config has no [streams.{stream}], so [model] applies")
 
             # Only now, so that a mistake above doesn't wait for the compiler.
-            from streamphi.cli import summary
-            from streamphi.cli.playback import Playback, waiting
+            from rich.console import Console
+
             from streamphi.core.learner import Learner
+            from streamphi.daemon.kernels import compile_kernels
+            from streamphi.files.playback import Playback
             from streamphi.files.repeats import unless_learnt
             from streamphi.stream.stream import Stream
 
             store = stack.enter_context(Store(state_dir)) if state_dir else None
-            with waiting():
+            with Console(stderr=True).status("Starting") as status:
+                compile_kernels(status.update)
                 stored = store and store.stream(name, model, accept_loss=accept_loss)
                 replayed = Stream(
                     name, stored.learner if stored else Learner(model), settings.limits
@@ -181,10 +185,12 @@ def replay(
                 store.save(kept)
             result = playback.finish()
             if html:
-                from streamphi.cli.report_document import report_document
+                from streamphi.reports.replay import paged_report
                 from streamphi.views.html import report_page
+                from streamphi.views.map_document import active_map
 
-                _write(html, report_page(report_document(result, playback.alerts, replayed)))
+                active = None if result.unscored else active_map(learner)
+                _write(html, report_page(paged_report(result, playback.alerts, replayed), active))
             if dot or mermaid:
                 from streamphi.core import export
 
@@ -201,9 +207,32 @@ def replay(
         fail(f"cannot write {error.filename or 'the output'}: {error.strerror}")
 
     if as_json:
-        summary.print_json(result)
+        _print_json(result)
     else:
-        summary.print_report(result, to_stderr=Path("-") in outputs)
+        _print_report(result, to_stderr=Path("-") in outputs)
+
+
+def _print_json(result: "Result") -> None:
+    import msgspec
+
+    from streamphi.reports.wording import printable
+
+    typer.echo(msgspec.json.encode(result))
+    for warning in result.warnings:
+        typer.echo(f"streamphi: warning: {printable(warning)}", err=True)
+
+
+def _print_report(result: "Result", to_stderr: bool) -> None:
+    from rich.console import Console
+
+    from streamphi.reports.replay import printed_outlook, printed_report
+    from streamphi.views.drawing import fitted_tree
+    from streamphi.views.terminal import lines
+
+    console = Console(stderr=to_stderr, highlight=False)
+    console.print(lines(printed_report(result)))
+    if not result.unscored:
+        console.print("", fitted_tree(result.map, console), lines(printed_outlook(result)))
 
 
 def _regex(text: str | None) -> str | None:

@@ -11,6 +11,7 @@ from rich.text import Text
 
 from streamphi.cli.common import fail
 from streamphi.core import export
+from streamphi.reports.scores import scores
 from streamphi.reports.wording import printable
 from streamphi.store import Store, removing
 from streamphi.store.catalogue import Removal
@@ -73,7 +74,7 @@ def print_list(store: Store, tails: list[Tail], as_json: bool) -> None:
     for tail in tails:
         summary, damage = _summary(store, tail, check=len(tails) <= _MOST_CHECKED)
         totals, frozen = summary.totals, summary.frozen
-        bits = totals.surprise_bits / totals.events if totals.events else None
+        bits = score.log_loss_bits if (score := scores(totals)) else None
         rows.append(
             {"stream": tail.name, "events": totals.events, "symbols": totals.symbols}
             | {"map": totals.map, "states": totals.map_states, "log_loss_bits": bits}

@@ -21,9 +21,14 @@ from streamphi.stream.recent_alerts import KEPT, room_of
 from streamphi.stream.stream import Stream
 
 Reader = Callable[[web.Request, Callable[[Stream], object]], Awaitable[web.Response]]
+Shape = Callable[[list[Alert]], object]
 
 _STREAMS_PER_QUERY = 200  # A few milliseconds' work, after which others get their turn.
 _GATHERING_SHARE = 0.05  # Of the time, however many browsers ask.
+
+
+def _as_they_are(alerts: list[Alert]) -> object:
+    return {"alerts": alerts}
 
 
 class AlertList:
@@ -31,22 +36,25 @@ class AlertList:
 
     def __init__(self, status: Status, registry: Registry, read: Reader) -> None:
         self._status, self._registry, self._read = status, registry, read
-        self._body, self._expires = b"", 0.0
+        self._gathered: list[Alert] = []
+        self._expires = 0.0
         self._one_gatherer = asyncio.Lock()
 
-    async def answer(self, request: web.Request) -> web.Response:
+    async def answer(self, request: web.Request, shape: Shape = _as_they_are) -> web.Response:
+        """`shape` makes the answer's document of the alerts."""
         if "name" in request.query:
-            return await self._read(request, _of_stream)
+            return await self._read(request, lambda stream: shape(_of_stream(stream)))
         if not self._status.started:
             raise web.HTTPServiceUnavailable(text="Still starting\n")
         async with self._one_gatherer:
             if self._expires <= (began := time.monotonic()):
                 try:
-                    self._body = msgspec.json.encode({"alerts": await self._of_all()})
+                    self._gathered = await self._of_all()
                 except StoreError as error:
                     raise web.HTTPServiceUnavailable(text=f"{error}\n") from None
                 self._expires = began + (time.monotonic() - began) / _GATHERING_SHARE
-        return web.Response(body=self._body, content_type="application/json")
+        body = msgspec.json.encode(shape(self._gathered))
+        return web.Response(body=body, content_type="application/json")
 
     async def _of_all(self) -> list[Alert]:
         registry, after = self._registry, 0
@@ -65,8 +73,8 @@ class AlertList:
         return sorted((a for alerts in rooms.values() for a in alerts), key=_when, reverse=True)
 
 
-def _of_stream(stream: Stream) -> dict[str, list[Alert]]:
-    return {"alerts": [replace(alert, stream=stream.name) for alert in stream.own.alerts.latest()]}
+def _of_stream(stream: Stream) -> list[Alert]:
+    return [replace(alert, stream=stream.name) for alert in stream.own.alerts.latest()]
 
 
 def _when(alert: Alert) -> tuple[float, int]:

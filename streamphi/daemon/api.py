@@ -1,4 +1,4 @@
-"""The page's read-only JSON API. `docs/page.md` describes it.
+"""The read-only JSON API of `docs/page.md`, and the same answers in words for the page.
 
 Nothing is pushed, so nothing queues for a slow browser. Reading a learner holds up its events, so
 an answer is reused until the reading is a small share of the time, however many browsers ask.
@@ -14,22 +14,26 @@ import msgspec
 from aiohttp import web
 from msgspec.structs import replace
 
-from streamphi.core.ranked import SURPRISE, UnknownRanking
+from streamphi.core.ranked import SURPRISE, RankedKeys, UnknownRanking
 from streamphi.daemon.alert_list import AlertList
 from streamphi.daemon.config import Config
 from streamphi.daemon.registry import Registry
 from streamphi.daemon.status import SKIPS, Status
+from streamphi.reports import documents, live
+from streamphi.reports.overview import overview
 from streamphi.settings import Settings
 from streamphi.store import StoreError
 from streamphi.store.catalogue import Listed
 from streamphi.stream.stream import Stream
-from streamphi.views import documents
+from streamphi.views import map_document
 from streamphi.wire.skips import REASONS, Cause
 from streamphi.wire.topics import Topics
 
 _READING_SHARE = 0.02  # Of the time, for any one answer.
 _KEPT_ANSWERS = 32  # Enough for a few open pages. A large map's answer may be megabytes.
 _PAGE_SIZE, _LARGEST_PAGE = 100, 1000
+_CARD_KEYS = 20
+_QUERY = ("name", "key", "by", "limit", "kind", "since")  # What tells one path's answers apart.
 # These are found once a message has become events, when only its stream is known.
 _SKIPS_OF_STREAMS = {*SKIPS, "duplicate_id", "unknown_action", "missing_reward"}
 
@@ -40,26 +44,35 @@ class _Answer(NamedTuple):
 
 
 class Api:
-    """The handlers under `/api/`."""
+    """The handlers under `/api/` and `/page/`."""
 
     def __init__(self, config: Config, status: Status, registry: Registry) -> None:
         self._config, self._status, self._registry = config, status, registry
-        self._answers: dict[tuple[str, str, str | None], _Answer] = {}
+        self._answers: dict[tuple[str | None, ...], _Answer] = {}
+        self._alerts = AlertList(status, registry, self._read)
         self._one_reader = asyncio.Lock()
 
     def routes(self) -> list[web.RouteDef]:
         return [
             web.get("/api/status", self._daemon),
             web.get("/api/streams", self._list),
-            web.get("/api/alerts", AlertList(self._status, self._registry, self._read).answer),
+            web.get("/api/alerts", self._alerts.answer),
             web.get("/api/stream", self._detail),
             web.get("/api/map", self._map),
             web.get("/api/explain", self._explain),
             web.get("/api/keys", self._keys),
             web.get("/api/prediction", self._prediction),
+            web.get("/page/overview", self._overview),
+            web.get("/page/stream", self._stream_cards),
+            web.get("/page/alerts", self._alerts_card),
+            web.get("/page/keys", self._keys_card),
+            web.get("/page/map", self._map),
         ]
 
     async def _daemon(self, _: web.Request) -> web.Response:
+        return _json(msgspec.json.encode(self._state()))
+
+    def _state(self) -> dict[str, object]:
         status, explanations = self._status, REASONS | SKIPS
         skipped = [
             {
@@ -70,7 +83,7 @@ class Api:
             }
             for reason, count in status.all_skips.most_common()
         ]
-        document = {
+        return {
             "now": time.time(),
             "started": status.started,
             "ready": status.ready,
@@ -80,7 +93,6 @@ class Api:
             "subscriptions": self._config.decoder.subscriptions,
             "example": _first_event(self._config.settings),
         }
-        return _json(msgspec.json.encode(document))
 
     def _latest_skip(self, reason: str) -> dict[str, object] | None:
         if (latest := self._status.latest_skips.get(reason)) is None:
@@ -92,6 +104,9 @@ class Api:
         return {"time": latest.time, place: latest.where, "field": field, "limit": limit}
 
     async def _list(self, request: web.Request) -> web.Response:
+        return _json(msgspec.json.encode(await self._listed(request)))
+
+    async def _listed(self, request: web.Request) -> dict[str, object]:
         search = request.query.get("search", "").strip()
         offset = _number(request, "offset", 0, 10**9)
         limit = _number(request, "limit", _PAGE_SIZE, _LARGEST_PAGE)
@@ -103,40 +118,67 @@ class Api:
             )
         now, known = time.time(), ((name, registry.summary(name, old)) for _, name, old in page)
         rows = [documents.row(name, summary, now) for name, summary in known if summary]
-        document = {"total": registry.journal.count, "matched": matched, "streams": rows}
-        return _json(msgspec.json.encode(document))
+        return {"total": registry.journal.count, "matched": matched, "streams": rows}
 
     async def _detail(self, request: web.Request) -> web.Response:
         return await self._read(request, lambda stream: documents.detail(stream, time.time()))
 
     async def _map(self, request: web.Request) -> web.Response:
-        return await self._read(request, lambda stream: documents.active_map(stream.learner))
+        return await self._read(request, lambda stream: map_document.active_map(stream.learner))
 
     async def _explain(self, request: web.Request) -> web.Response:
         key = request.query.get("key") or None
         return await self._read(
-            request, lambda stream: replace(stream.learner.explain(key), stream=stream.name), key
+            request, lambda stream: replace(stream.learner.explain(key), stream=stream.name)
         )
 
-    async def _keys(self, request: web.Request) -> web.Response:
+    async def _keys(
+        self,
+        request: web.Request,
+        shape: Callable[[RankedKeys], object] = lambda ranked: ranked,
+        size: int = _PAGE_SIZE,
+    ) -> web.Response:
         by = request.query.get("by") or SURPRISE
-        limit = _number(request, "limit", _PAGE_SIZE, _LARGEST_PAGE, least=1)
+        limit = _number(request, "limit", size, _LARGEST_PAGE, least=1)
         now = time.time() if self._status.subscribed else None  # A dead link is no silence.
         try:
-            return await self._read(request, lambda s: s.keys(by, limit, now), f"{limit} {by}")
+            return await self._read(request, lambda s: shape(s.keys(by, limit, now)))
         except UnknownRanking as error:
             raise web.HTTPBadRequest(text=f"{error}\n") from None
 
     async def _prediction(self, request: web.Request) -> web.Response:
         key = request.query.get("key") or None
         return await self._read(
-            request, lambda stream: replace(stream.learner.predict(key), stream=stream.name), key
+            request, lambda stream: replace(stream.learner.predict(key), stream=stream.name)
         )
 
-    async def _read(
-        self, request: web.Request, build: Callable[[Stream], object], about: str | None = None
-    ) -> web.Response:
-        """`about` tells apart the answers that one path gives for one stream."""
+    async def _overview(self, request: web.Request) -> web.Response:
+        listed, chosen = await self._listed(request), request.query.get("name")
+        return _json(msgspec.json.encode(overview(self._state(), listed, chosen)))
+
+    async def _stream_cards(self, request: web.Request) -> web.Response:
+        key, since = request.query.get("key"), _number(request, "since", 0, 10**12) or None
+
+        def cards(stream: Stream) -> live.StreamCards:
+            now, asked = time.time(), stream.learner.predict(key) if key else None
+            return live.stream_cards(documents.detail(stream, now), asked, since, now)
+
+        return await self._read(request, cards)
+
+    async def _alerts_card(self, request: web.Request) -> web.Response:
+        stream, key, kind = (request.query.get(name) or None for name in ("name", "key", "kind"))
+        return await self._alerts.answer(
+            request, lambda alerts: live.alerts_card(alerts, stream, key, kind, time.time())
+        )
+
+    async def _keys_card(self, request: web.Request) -> web.Response:
+        chosen = request.query.get("key")
+        return await self._keys(
+            request, lambda ranked: live.keys_card(ranked, chosen, time.time()), _CARD_KEYS
+        )
+
+    async def _read(self, request: web.Request, build: Callable[[Stream], object]) -> web.Response:
+        """Answers with the document that `build` makes of the stream that the request names."""
         if "name" not in request.query:
             raise web.HTTPBadRequest(text="Name the stream, as in ?name=line1\n")
         if not self._status.started:
@@ -147,9 +189,9 @@ class Api:
             body = msgspec.json.encode(build(stream))
             return _Answer(body, time.monotonic() + (time.thread_time() - began) / _READING_SHARE)
 
-        key = (request.path, request.query["name"], about)
+        key = (request.path, *(request.query.get(name) for name in _QUERY))
         async with self._one_reader:
-            if (awake := self._registry.find(key[1])) is None:
+            if (awake := self._registry.find(request.query["name"])) is None:
                 raise web.HTTPNotFound(text="No such stream\n")
             kept = self._answers.pop(key, None)
             if kept is None or kept.expires <= time.monotonic():

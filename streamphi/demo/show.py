@@ -30,9 +30,10 @@ from streamphi.demo import view
 from streamphi.demo.broker import embedded_broker, free_port
 from streamphi.demo.packaging_line import simulate
 from streamphi.mqtt import client_options
+from streamphi.reports import documents
+from streamphi.reports.plots import switched
 from streamphi.settings import Settings, load
 from streamphi.stream.stream import Stream
-from streamphi.views import documents
 from streamphi.views.drawing import tree
 from streamphi.wire.topics import Topics
 
@@ -147,7 +148,7 @@ async def _show(
             else:
                 for switch in detail.switches:
                     if switch.seq > told:
-                        console.print(view.switched(switch))
+                        console.print(switched(switch))
                 told = detail.totals.events
             if over.is_set() or time.monotonic() >= end:
                 break

@@ -7,36 +7,29 @@ from rich.table import Table
 from rich.text import Text
 
 from streamphi.core.map_report import MapReport
-from streamphi.core.values import Switch
+from streamphi.reports.documents import Detail
+from streamphi.reports.forecasts import surprise_tone
+from streamphi.reports.layout import joined, symbol
+from streamphi.reports.scores import scores
 from streamphi.reports.wording import counted, percent, printable
-from streamphi.views.documents import Detail
 from streamphi.views.drawing import tree
+from streamphi.views.terminal import line
 
 _SIDE_WIDTH = 24
-# By the bits that an event's surprise exceeds: one chance in 64, 8 and 2, as on the page.
-_SURPRISE_STYLES = ((6, "bold white on red"), (3, "bold red"), (1, "yellow"), (-1, "dim"))
 
 
 def score(detail: Detail) -> str:
-    totals = detail.totals
-    events = max(1, totals.events)
-    return (
-        f"{totals.events:,} events, {percent(totals.hits / events)} guessed, "
-        f"{totals.surprise_bits / events:.2f} bits each "
-        f"(baseline {totals.baseline_bits / events:.2f})"
-    )
-
-
-def switched(switch: Switch) -> str:
-    return f"event {switch.seq:,}: switched to {switch.name}, {counted(switch.states, 'state')}"
+    said = counted(detail.totals.events, "event")
+    if means := scores(detail.totals):
+        said += f", {percent(means.accuracy)} guessed, {means.log_loss_bits:.2f} bits each"
+        said += f" (baseline {means.baseline_bits:.2f})"
+    return said
 
 
 def screen(detail: Detail, report: MapReport, footer: str, height: int) -> RenderableType:
     """The live view, made to fit `height` lines."""
-    recent = Text(no_wrap=True, overflow="ellipsis")
-    for seen in reversed(detail.recent):
-        style = next(style for bits, style in _SURPRISE_STYLES if seen.surprise_bits > bits)
-        recent.append(printable(seen.symbol), style).append(" ")
+    seen = (symbol(each.symbol, tone=surprise_tone(each.surprise_bits)) for each in detail.recent)
+    recent = line(joined(" ", reversed([*seen])))
     body = max(12, min(32, height - 4))
     columns = Table.grid(expand=True)
     columns.add_column(width=_SIDE_WIDTH)
@@ -76,6 +69,6 @@ def _next(detail: Detail) -> Table:
 def _switches(detail: Detail) -> Text:
     lines = Text(no_wrap=True)
     for age, switch in enumerate(reversed(detail.switches)):
-        line = f"{switch.seq:>7,}: {counted(switch.states, 'state')}\n"
-        lines.append(line, "dim" if age else "bold green")
+        said = f"{switch.seq:>7,}: {counted(switch.states, 'state')}\n"
+        lines.append(said, "dim" if age else "bold green")
     return lines or Text("none yet", "dim")

@@ -14,6 +14,7 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any, cast
 
+from streamphi.reports.result import ROUTINE
 from streamphi.wire import skips
 
 MAX_LINE = 16 * 2**20  # Characters: 16 times the largest message that the daemon takes by default.
@@ -37,7 +38,6 @@ REASONS = skips.REASONS | {
     "not_a_message": 'not a recorded message, which needs a "topic", and a "payload" '
     'or a valid "payload_hex"',
 }
-ROUTINE = skips.ROUTINE | {"header", "other_stream"}
 
 Row = tuple[int, dict[str, Any]]
 """A line's number, and its values by name."""

@@ -1,6 +1,6 @@
-"""Symbols, probabilities and states in words, the same on the page and in a terminal."""
+"""The words for symbols, numbers, lengths of time and a map's states."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import groupby
 
 from msgspec import Struct
@@ -18,9 +18,11 @@ from streamphi.core.map_report import (
 )
 
 TIMES = "\N{MULTIPLICATION SIGN}"
+UNKNOWN = "unknown"
 LONGEST_SYMBOL = 60  # Leaves room for a share on an 80-column line.
 
 _START = "(start)"
+_UNITS = (("days", 86_400), ("h", 3600), ("min", 60))
 # Joiners belong to Persian and Indic words and to emoji, and tags to flags.
 _PARTS_OF_LETTERS = {"\u200c", "\u200d", *map(chr, range(0xE0020, 0xE0080))}
 _WORDED_MEMBERS = 2  # Of a merged state, so that its rule fits a line.
@@ -63,12 +65,14 @@ def amount(number: float) -> str:
     return f"{number:,.0f}" if 1000 <= abs(number) < 1e15 else f"{number:.4g}"
 
 
-def percent(probability: float) -> str:
+def percent(probability: float | None) -> str:
     """A probability that never rounds to certain or to impossible.
 
     >>> percent(0.923), percent(0.9991), percent(0.001), percent(1.0)
     ('92%', '>99%', '<1%', '100%')
     """
+    if probability is None:
+        return UNKNOWN
     if 0 < probability < 0.005:
         return "<1%"
     return ">99%" if 0.995 <= probability < 1 else f"{probability:.0%}"
@@ -81,6 +85,47 @@ def counted(number: int, noun: str) -> str:
     ('1 state', '3,000 states')
     """
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def off_by(calibration_error: float) -> str:
+    return f"off by {100 * calibration_error:.1f} points on average"
+
+
+def duration(seconds: float) -> str:
+    """A length of time in the unit that suits it, with two digits or as a whole number.
+
+    >>> [duration(each) for each in (0.25, 45, 400, 1000, 200_000)]
+    ['250 ms', '45 s', '6.7 min', '17 min', '2.3 days']
+    """
+    if 0 < seconds < 0.001:
+        return "<1 ms"
+    shortest = ("ms", 0.001) if 0 < seconds < 1 else ("s", 1)
+    unit, size = next((each for each in _UNITS if seconds >= 2 * each[1]), shortest)
+    return f"{_two_digits(seconds / size)} {unit}"
+
+
+def ago(time: float, now: float) -> str:
+    return "just now" if now - time < 2 else f"{duration(round(now - time))} ago"
+
+
+def pace(per_second: float) -> str:
+    """A rate of events in the shortest unit of time that has one.
+
+    >>> pace(29.8), pace(0.1), pace(1e-6)
+    ('30/s', '6/min', '0.086/day')
+    """
+    units = (("s", 1), ("min", 60), ("h", 3600))
+    unit, size = next((each for each in units if per_second * each[1] >= 1), ("day", 86_400))
+    return f"{_two_digits(per_second * size)}/{unit}"
+
+
+def _two_digits(number: float) -> str:
+    return f"{number:,.0f}" if abs(number) >= 10 else f"{number:.2g}"
+
+
+def heaviest(weights: Mapping[str, float]) -> list[tuple[str, float]]:
+    """The names with their weights, the heaviest first."""
+    return sorted(weights.items(), key=lambda pair: -pair[1])
 
 
 def sequence(context: Iterable[str | None]) -> str:

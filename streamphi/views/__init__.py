@@ -1,1 +1,1 @@
-"""What people see of a learner: JSON documents, drawings and the page."""
+"""How reports are laid out: in a terminal, on the daemon's page, and in a replay's HTML file."""

@@ -1,26 +1,19 @@
-"""Maps and predictions for a terminal. Symbols are never read as markup or control codes."""
+"""A map as a tree of its rules, for a terminal."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 from typing import NamedTuple
 
+from rich.console import Console
 from rich.text import Text
 from rich.tree import Tree
 
 from streamphi.core.map_report import MapReport, StateCounts
-from streamphi.reports.wording import (
-    TIMES,
-    amount,
-    counted,
-    habitual,
-    percent,
-    printable,
-    sequence,
-    state_words,
-    symbol_words,
-)
+from streamphi.reports.layout import joined, symbol
+from streamphi.reports.maps import SHOWN_SYMBOLS, less_used, map_title, outcomes
+from streamphi.reports.wording import TIMES, habitual, sequence, state_words
+from streamphi.views import terminal
 
-_SHOWN_ACTIONS = 4  # As many as fit a line.
+_SCREEN_LINES = 24  # A terminal's usual height.
 
 
 class _Rule(NamedTuple):
@@ -28,22 +21,12 @@ class _Rule(NamedTuple):
     line: Text
 
 
-def likeliest(weights: Mapping[str, float], most: int = 3, total: float | None = None) -> Text:
-    """The heaviest symbols with their shares of `total`, by default of all the weights.
-
-    >>> likeliest({"jam": 2, "restart": 23}).plain, likeliest({"46": 1}).plain
-    ('restart 92%, jam 8%', '46 (100%)')
-    """
-    total = total or sum(weights.values()) or 1.0
-    ranked = sorted(weights.items(), key=lambda item: -item[1])[:most]
-    share = " ({})" if any(symbol[-1:].isdigit() for symbol, _ in ranked) else " {}"
-    return Text(", ").join(
-        Text.assemble(
-            (symbol_words(symbol), "" if rank else "bold"),
-            share.format(percent(weight / total)),
-        )
-        for rank, (symbol, weight) in enumerate(ranked)
-    )
+def fitted_tree(report: MapReport, console: Console) -> Tree:
+    """As many of the most used states as fit a screen. One of a deep tree takes many lines."""
+    for most in range(_SCREEN_LINES, 1, -1):
+        if len(console.render_lines(drawing := tree(report, most))) <= _SCREEN_LINES:
+            return drawing
+    return tree(report, 1)
 
 
 def tree(report: MapReport, most: int = 30, current: str | None = None) -> Tree:
@@ -52,8 +35,7 @@ def tree(report: MapReport, most: int = 30, current: str | None = None) -> Tree:
     A suffix tree branches on the last event, then on the one before it, and so on. Each state
     shows its count, unless there is a `current` one to light instead.
     """
-    title = Text.assemble((printable(report.name), "bold"), f": {counted(report.states, 'state')}")
-    root = Tree(title.append(f", {printable(report.description)}", "dim"), guide_style="dim")
+    root = Tree(terminal.line(map_title(report)), guide_style="dim")
     states, rules = habitual(report), []
     for state in states[:most]:
         lit = state.state == current
@@ -66,18 +48,13 @@ def tree(report: MapReport, most: int = 30, current: str | None = None) -> Tree:
         rules.append(_Rule(state.context or [], line))
     _branch(root, rules, depth=0)
     if report.states > len(rules) and (len(states) > most or report.shortened):
-        root.add(Text(f"and {report.states - len(rules):,} less used", "dim"))
+        root.add(Text(less_used(report.states - len(rules)), "dim"))
     return root
 
 
 def _outcomes(state: StateCounts) -> Text:
-    """What followed a state, or in control mode the mean reward of its best actions."""
-    if state.actions:
-        ranked = sorted(state.actions.items(), key=lambda item: -item[1].mean)[:_SHOWN_ACTIONS]
-        return Text(", ".join(f"{symbol_words(a)} pays {amount(paid.mean)}" for a, paid in ranked))
-    if len(state.counts) == 1 and sum(state.counts.values()) <= 1:
-        return Text(f"{symbol_words(next(iter(state.counts)))} (once)")
-    return likeliest(state.counts)
+    shown = (each for each in outcomes(state, SHOWN_SYMBOLS) if each.shown)
+    return terminal.line(joined(", ", ((symbol(each.symbol), each.words) for each in shown)))
 
 
 def _branch(node: Tree, rules: list[_Rule], depth: int) -> None:

@@ -9,36 +9,12 @@ from string import Template
 
 import msgspec
 
+from streamphi.reports.layout import Part
+from streamphi.views.map_document import MapDocument
+
 # In the order in which they run: at its top level, each uses only names from those before it.
-_SHARED_SCRIPTS = (
-    "dom.js",
-    "names.js",
-    "charts.js",
-    "diagram.js",
-    "layers.js",
-    "flow.js",
-    "rules.js",
-    "map.js",
-    "alerts.js",
-)
-_LIVE_SCRIPTS = (
-    "targets.js",
-    "update.js",
-    "forecast.js",
-    "attention.js",
-    "keys.js",
-    "workings.js",
-    "stream.js",
-    "overview.js",
-    "api.js",
-    "app.js",
-)
-_REPORT_SCRIPTS = (
-    "report_parts.js",
-    "report_findings.js",
-    "report_targets.js",
-    "report.js",
-)
+_SHARED_SCRIPTS = ("dom", "names", "plot", "parts", "diagram", "layers", "flow", "rules", "map")
+_LIVE_SCRIPTS = ("update", "api", "stream", "app")
 _STYLES = ("page.css", "map.css")
 
 
@@ -47,16 +23,17 @@ def live_page() -> str:
     return _page("null", _LIVE_SCRIPTS, _STYLES)
 
 
-def report_page(document: msgspec.Struct) -> str:
+def report_page(report: Part, active: MapDocument | None) -> str:
     """A replay's report, needing no server. Save it as UTF-8."""
     # With no "<" in it, no symbol can end the script element that holds the data.
-    saved = msgspec.json.encode(document).decode().replace("<", "\\u003c")
-    return _page(saved, _REPORT_SCRIPTS, (*_STYLES, "report.css"))
+    saved = msgspec.json.encode({"report": report, "map": active}).decode().replace("<", "\\u003c")
+    return _page(saved, ["report"], (*_STYLES, "report.css"))
 
 
 def _page(saved: str, scripts: Sequence[str], styles: Sequence[str]) -> str:
     style = "".join(map(_static, styles))
-    script = '"use strict";\n' + "\n".join(map(_static, (*_SHARED_SCRIPTS, *scripts)))
+    sources = (_static(f"{name}.js") for name in (*_SHARED_SCRIPTS, *scripts))
+    script = '"use strict";\n' + "\n".join(sources)
     policy = (
         f"default-src 'none'; script-src {_hashed(script)}; style-src {_hashed(style)}; "
         "connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'"

@@ -5,9 +5,12 @@ from itertools import islice
 
 from msgspec import Struct
 
+from streamphi.core.learner import Learner
 from streamphi.core.map_report import MapReport, StateCounts
 from streamphi.core.reading.reports import shorten
 from streamphi.core.timeline.flow import Flow
+from streamphi.reports import maps
+from streamphi.reports.layout import Part
 from streamphi.reports.wording import habitual, state_words
 
 LISTED = 300
@@ -32,6 +35,7 @@ class Rule(Struct):
     seen: float
     shares: dict[str, float]
     rewards: dict[str, float] | None
+    outcomes: list[maps.Outcome]  # The shares or rewards in words.
 
 
 class Arrow(Struct):
@@ -51,12 +55,20 @@ class MapDocument(Struct):
     all_rules: int
     arrows: list[Arrow]
     flow: Flow | None
+    caption: Part
+    rivals: list[Part]
+    waits: list[str | None]  # In words, for each of the flow's symbols.
+
+
+def active_map(learner: Learner) -> MapDocument:
+    """The document for a learner's active map. It is as slow as `Learner.report`."""
+    return map_document(learner.report(), learner.flow)
 
 
 def map_document(
     report: MapReport, flow: Callable[[int], Flow | None] | None = None
 ) -> MapDocument:
-    """`report` must be whole: shares taken from shortened lists would be wrong.
+    """The document for a report, which must be whole: shares of shortened lists would be wrong.
 
     `flow` is asked only for a map with more states than can be drawn.
     """
@@ -64,15 +76,24 @@ def map_document(
     rules = [_rule(report, state) for state in states[:LISTED]]
     arrows = _arrows(report, {state.id for state in states[:_DRAWN_STATES]})
     symbols = flow(_FLOW_SYMBOLS) if flow and len(states) > _DRAWN_STATES else None
-    short = shorten(report, LISTED, _LISTED_SUCCESSORS)
-    return MapDocument(short, rules, len(states), arrows, symbols)
+    return MapDocument(
+        report=shorten(report, LISTED, _LISTED_SUCCESSORS),
+        rules=rules,
+        all_rules=len(states),
+        arrows=arrows,
+        flow=symbols,
+        caption=maps.map_caption(report, len(states)),
+        rivals=[*maps.rivals_chart(report)],
+        waits=[maps.next_after(each.wait_seconds) for each in symbols.symbols] if symbols else [],
+    )
 
 
 def _rule(report: MapReport, state: StateCounts) -> Rule:
     words, seen = state_words(report, state), sum(state.counts.values())
     shares = {y: count / seen for y, count in islice(state.counts.items(), _LISTED_SUCCESSORS)}
     rewards = {action: paid.mean for action, paid in (state.actions or {}).items()}
-    return Rule(state.id, state.state, words.label, words.condition, seen, shares, rewards or None)
+    named = state.id, state.state, words.label, words.condition
+    return Rule(*named, seen, shares, rewards or None, maps.outcomes(state, _LISTED_SUCCESSORS))
 
 
 def _arrows(report: MapReport, drawn: set[int]) -> list[Arrow]:

@@ -4,10 +4,11 @@ import json
 import random
 
 from streamphi import Event, Learner
-from streamphi.cli.watch_lines import prediction_text
 from streamphi.daemon.stream_metrics import StreamMetrics
+from streamphi.reports.forecasts import prediction_line
 from streamphi.settings import Settings
 from streamphi.stream.stream import Stream
+from streamphi.views.terminal import line
 from streamphi.wire.homeassistant import HomeAssistant
 from streamphi.wire.topics import Topics
 from tests.cli.replaying import report, written
@@ -32,7 +33,7 @@ def test_a_timed_target_is_unknown_and_silent_until_it_has_evidence():
 def test_an_unknown_target_is_shown_as_unknown():
     learner = Learner(targets=[SOON])
     learner.learn_one("run", time=START)
-    assert "soon unknown" in prediction_text(learner.predict()).plain
+    assert "soon unknown" in line(prediction_line(learner.predict())).plain
     home = HomeAssistant(Topics("streamphi"), "id", "homeassistant")
     [(_, state)] = home.update("a", Stream("a", learner).summary())
     assert json.loads(state)["target_soon"] is None

@@ -12,6 +12,7 @@ from tests.e2e.servers import free_port
 PRIVATE = ("/", "/api/status", "/api/streams", "/api/stream?name=a", "/api/map?name=a")
 PRIVATE += (
     "/api/keys?name=a",
+    *(f"/page/{path}?name=a" for path in ("overview", "stream", "alerts", "keys", "map")),
     "/api/prediction?name=a",
     "/api/explain?name=a",
 )
@@ -201,7 +202,7 @@ async def test_a_costly_map_is_read_once_however_many_browsers_ask(site, monkeyp
         readings.append(sum(range(20_000_000)))  # Worth several seconds of reuse.
         return {}
 
-    monkeypatch.setattr("streamphi.views.documents.active_map", costly)
+    monkeypatch.setattr("streamphi.views.map_document.active_map", costly)
     await site.start()
     assert await site.statuses(["/api/map?name=a"] * 20) == {200}
     assert len(readings) == 1

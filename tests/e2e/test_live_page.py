@@ -3,8 +3,10 @@
 import re
 
 import pytest
+from msgspec import json
 from playwright.sync_api import expect
 
+from streamphi.reports.overview import overview
 from tests.e2e import test_page
 from tests.e2e.test_page import CHROMIUM, MARKUP, PHONE, assert_fits, assert_markup_stayed_text
 
@@ -21,11 +23,6 @@ def session(key, *symbols):
 
 def usual_sessions():
     return [e for n in range(150) for e in session(f"k{n}", "fill", "cap", "jam", "done")]
-
-
-def answer_with(page, path, **changes):
-    """Lets the daemon answer, and then changes some fields."""
-    page.route(path, lambda route: route.fulfill(json=route.fetch().json() | changes))
 
 
 def test_after_a_restart_it_shows_the_latest_keys_forecast(page, start_daemon, client):
@@ -52,9 +49,11 @@ def test_after_a_restart_it_shows_the_latest_keys_forecast(page, start_daemon, c
     expect(page.locator(".headline")).to_have_css("opacity", "0.6")
     expect(page.locator("#streams li")).to_contain_text("s ago")
 
-    answer_with(page, "**/api/status?*", started=False, ready=False, problem="starting")
+    status = {"now": 0.0, "started": False, "ready": False, "problem": "starting", "skipped": []}
+    starting = overview(status, {"total": 0, "matched": 0, "streams": []}, None)
+    page.route("**/page/overview?*", lambda route: route.fulfill(body=json.encode(starting)))
     expect(page.locator("h1")).to_have_text("Starting")
-    page.route("**/api/status?*", lambda route: route.fulfill(status=401))
+    page.route("**/page/overview?*", lambda route: route.fulfill(status=401))
     expect(page.locator("#status")).to_contain_text("The token was refused")
     page.unroute_all(behavior="ignoreErrors")
 
@@ -69,6 +68,7 @@ def test_alerts_stay_listed_and_lead_to_their_keys_as_text(page, start_daemon, c
 
     page.get_by_label("Kind of alert").select_option("Unusual event")
     row = page.locator("#history li")
+    expect(row).to_have_count(1)
     expect(row).to_contain_text(f"Unusual event for {MARKUP}: {MARKUP} where cap")
     expect(row).to_contain_text(re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d.*event 602"))
     expect(row).to_contain_text(f"id {MARKUP}/1")
@@ -87,13 +87,13 @@ def test_alerts_stay_listed_and_lead_to_their_keys_as_text(page, start_daemon, c
     expect(keys.first).to_contain_text(re.compile(r"<img.*\d2 events.*%fill capnext jam"))
     page.get_by_label("Rank the keys by").select_option("surprise")
     expect(keys.first.get_by_role("link")).to_have_text(MARKUP)
-    expect(page.locator("#targets .record")).to_contain_text(re.compile(r"warned of \d+ of"))
+    expect(page.locator("#targets .record")).to_contain_text(re.compile(r"\d+ episodes warned of"))
     expect(page.locator("#targets tbody tr").first).to_contain_text("cap")
 
-    client.publish(f"streamphi/events/{MARKUP}", {"symbol": "a", "key": "secret" * 50})
+    client.publish(f"streamphi/events/{MARKUP}", {"symbol": "secret" * 50})
     skip = page.locator("#skipped li")
     expect(skip).to_contain_text(
-        f"on streamphi/events/{MARKUP}, field key, past limits.symbol_length = 255"
+        f"on streamphi/events/{MARKUP}, field symbol, past limits.symbol_length = 255"
     )
     expect(skip).not_to_contain_text("secret")
     assert_markup_stayed_text(page)
@@ -128,18 +128,11 @@ def test_the_keyboard_keeps_its_place_while_the_page_changes(page, start_daemon,
     expect(page.locator("#map")).to_contain_text("may still use history")
 
 
-def test_a_trial_is_called_one_and_rewards_are_not_rounded(page, start_daemon, client):
+def test_rewards_are_not_rounded(page, start_daemon, client):
     actions = [f"a{n}" for n in range(12)]
     daemon = start_daemon(config=f'[model]\nmode = "control"\nactions = {actions}\n')
     steps = [{"observation": "wall", "action": a, "reward": 1024} for a in actions]
     client.publish("streamphi/events/maze", steps)
-    prediction = client.wait_seq("maze", 12)
+    client.wait_seq("maze", 12)
     page.goto(daemon.url)
     expect(page.locator("#recent .chip").first).to_have_text("a11 → wall, +1,024")
-    values = {action: 102 - n for n, action in enumerate(actions)}
-    for advised, words in [("a0", "Advising a0."), ("a11", "a11 as a trial; a0 is the best")]:
-        advice = prediction | {"action": advised, "action_values": values}
-        answer_with(page, "**/api/stream?*", prediction=advice)
-        expect(page.locator(".headline")).to_contain_text(words)
-        expect(page.locator("#next .first").first).to_have_text(f"{advised}{values[advised]}")
-    page.unroute_all(behavior="ignoreErrors")

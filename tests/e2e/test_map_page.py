@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from streamphi import Learner
-from streamphi.views.documents import active_map
+from streamphi.views.map_document import active_map
 from tests.e2e import chromium
 from tests.e2e.chromium import CHROMIUM
 
@@ -32,7 +32,7 @@ def page(browser):
     with browser.new_context(viewport={"width": 375, "height": 700}) as context:
         tab = context.new_page()
         tab.add_style_tag(content=static("page.css", "map.css"))
-        scripts = ("dom", "names", "diagram", "layers", "flow", "rules", "map")
+        scripts = ("dom", "names", "parts", "diagram", "layers", "flow", "rules", "map")
         tab.add_script_tag(content=static(*(f"{name}.js" for name in scripts)))
         yield tab
 
@@ -87,12 +87,11 @@ def test_whole_rules_do_not_scroll(page, process):
     assert page.locator("#rules .body").evaluate("(body) => body.scrollHeight <= body.clientHeight")
 
 
-def test_a_rule_seen_once_claims_no_share_and_rewards_keep_their_digits(page):
+def test_a_rule_seen_once_claims_no_share(page):
     learner = Learner()
     learner.learn_one("a")
     show(page, active_map(learner))
     expect(page.locator(".rule")).to_contain_text("a (once)")
-    assert page.evaluate("[102, 12345.6, 0.25].map(rewardWords)") == ["102", "12,346", "0.25"]
 
 
 def test_short_names_can_be_told_apart(page):

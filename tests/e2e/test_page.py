@@ -11,10 +11,14 @@ from playwright.sync_api import expect
 from streamphi import Event, Learner
 from streamphi.core.map_report import Context, Item, StateCounts, Transition
 from streamphi.demo.packaging_line import simulate
+from streamphi.reports import documents, live
+from streamphi.reports.forecasts import prediction_line
+from streamphi.reports.overview import overview
 from streamphi.stream.records import Learn
 from streamphi.stream.stream import Stream
-from streamphi.views import documents
 from streamphi.views.html import live_page
+from streamphi.views.map_document import active_map
+from streamphi.views.terminal import line
 from tests.e2e import chromium
 from tests.e2e.chromium import CHROMIUM
 
@@ -50,13 +54,14 @@ def open_stream(page, events, name="fixed", **settings):
     stream = Stream(name, learner := Learner(**settings))
     stream.apply(Learn(events))
     detail = documents.detail(stream, now=0.0)
+    status = {"now": 0.0, "started": True, "ready": True, "skipped": []}
+    listed = {"total": 1, "matched": 1, "streams": [detail.summary]}
     answers = {
-        "/api/status": {"now": 0.0, "started": True, "ready": True, "skipped": []},
-        "/api/streams": {"total": 1, "matched": 1, "streams": [detail.summary]},
-        "/api/stream": detail,
-        "/api/map": documents.active_map(learner),
-        "/api/alerts": {"alerts": stream.own.alerts.latest()},
-        "/api/keys": stream.keys("surprise", 20, None),
+        "/page/overview": overview(status, listed, name),
+        "/page/stream": live.stream_cards(detail, None, None, 0.0),
+        "/page/map": active_map(learner),
+        "/page/alerts": live.alerts_card(stream.own.alerts.latest(), name, None, None, 0.0),
+        "/page/keys": live.keys_card(stream.keys("surprise", 20, None), None, 0.0),
     }
 
     def answer(route):
@@ -77,18 +82,18 @@ def test_a_new_user_sees_predictions_change_and_the_map_switch(page, start_daemo
     asked = []
     page.on("request", lambda request: asked.append(request.url))
     page.goto(daemon.url)
-    expect(page.locator("#empty pre")).to_contain_text("-t streamphi/events/door -m open")
+    expect(page.locator("#empty .command")).to_contain_text("-t streamphi/events/door -m open")
 
     topic, likeliest = "streamphi/events/lights", page.locator("#next .bar.first .name")
     client.publish(topic, "red")
     expect(likeliest).to_have_text("red")
     page.locator("#workings > summary").click()
-    expect(page.locator("#map .caption")).to_contain_text("1 state in")
+    expect(page.locator("#map .caption")).to_contain_text(": 1 state,")
     expect(page.locator("#loss .switch title")).to_have_count(0)
 
     client.publish(topic, ["green", "amber", "red"] * 200)
     expect(likeliest).to_have_text("green")
-    expect(page.locator("#map .caption")).to_contain_text("3 states in")
+    expect(page.locator("#map .caption")).to_contain_text(": 3 states,")
     expect(page.locator("#loss")).to_contain_text("to a map of 3 states")
     assert page.locator("#loss svg .switch").count() >= 1
 
@@ -207,3 +212,10 @@ def test_an_overdue_symbol_is_named_and_new_kinds_of_target_are_worded(page):
     expect(page.locator("#alerts .alert")).to_contain_text(f"Overdue: {MARKUP} had not come for")
     expect(page.locator("#targets")).to_contain_text("Its pattern before the key ends")
     assert_markup_stayed_text(page)
+
+
+def test_a_wait_reads_the_same_on_the_page_and_in_a_terminal(page):
+    events = [Event("tick", time=1e9 + 1000 * n) for n in range(300)]
+    learner = open_stream(page, events, time="event")
+    expect(page.locator("#next .wait")).to_contain_text("next event: 17 min")
+    assert "next in 17 min" in line(prediction_line(learner.predict())).plain

@@ -57,8 +57,8 @@ def test_it_holds_what_was_found_and_users_text_stays_text(page, order_report):
     assert target.locator(".swept").count() == 9
     assert target.locator(".alerts li").count() == 10
     expect(target).to_contain_text(re.compile(r"And \d+ more alerts"))
-    expect(page.locator("#report-keys td").first).to_have_text(f"{MARKUP}open11")
-    expect(page.locator("#report-keys")).to_contain_text("And 2 more open keys")
+    expect(page.locator("#report-keys li bdi").first).to_have_text(f"{MARKUP}open11")
+    expect(page.locator("#report-keys")).to_contain_text("the worst 10 of 12")
     assert page.locator("img").count() == 0
     assert page.evaluate("window.ran") is None
 

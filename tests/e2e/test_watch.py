@@ -33,7 +33,7 @@ def test_it_follows_one_stream_beside_the_daemon(broker, client, start_daemon, w
     client.publish("streamphi/events/line", ["a", "b"] * 200 + ["a"])
     watcher.wait_log("line #401 a (0.0 bits) → b >99%")
     watcher.wait_log("line map ")
-    watcher.wait_log("target alert raised: b_soon at ")
+    watcher.wait_log("Warning: the chance of b_soon reached ")
     client.publish("streamphi/events/line", {"symbol": "[red]\x1b[2J"})
     watcher.wait_log(r"#402 [red]\x1b[2J (")
 

@@ -5,10 +5,10 @@ import json
 import random
 from collections import Counter, defaultdict
 
-from streamphi.cli.playback import Playback
 from streamphi.core.learner import Learner
 from streamphi.files.columns import ReadOptions
 from streamphi.files.events import EventReader
+from streamphi.files.playback import Playback
 from streamphi.files.source import opened
 from streamphi.flink.keeper import Keeper
 from streamphi.flink.moving import returning, write_state_dir

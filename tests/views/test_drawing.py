@@ -43,7 +43,7 @@ def test_a_tree_branches_on_the_latest_event_first():
         "├── after …, clear",
         "│   ├── after jam, clear → restart 92%, jam 8%  100x",
         "│   └── after inspect, clear → fill 100%  5x",
-        "└── after jam x2, restart → fill 100%  3x",
+        "└── after jam x2, restart → fill (3 times)  3x",
     ]
 
 

@@ -8,7 +8,8 @@ class Refusal extends Error {}
 
 // Gives null where there is no such stream. Paths are relative, for the sake of reverse proxies.
 async function api(path, query = {}) {
-  const url = new URL(`api/${path}?${new URLSearchParams(query)}`, location.origin + location.pathname);
+  const given = Object.entries(query).filter(([, value]) => value != null);
+  const url = new URL(`page/${path}?${new URLSearchParams(given)}`, location.origin + location.pathname);
   const response = await fetch(url, { signal: AbortSignal.timeout(ANSWER_MS) });
   if (response.status === 404) return null;
   if (response.status === 401) throw new Refusal("The token was refused: reload the page and give the present one");

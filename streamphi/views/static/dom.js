@@ -1,4 +1,4 @@
-// Building elements and wording numbers. Text only ever enters the page as a text node.
+// Building elements. Text only ever enters the page as a text node.
 
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
@@ -33,39 +33,14 @@ function card(id, title, hint, ...extras) {
 }
 
 const note = (...text) => el("p", { class: "note" }, text);
-const symbol = (text) => el("bdi", { class: "symbol", title: text }, text.trim() ? text : `"${text}"`);
 const joined = (items, glue) => items.flatMap((item, i) => (i ? [glue, item] : [item]));
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
-const heaviest = (weights) => Object.entries(weights).sort((a, b) => b[1] - a[1]);
 
-const legend = (...entries) =>
-  el("p", { class: "legend" }, entries.map(([kind, text]) =>
-    el("span", {}, el("i", { class: kind }), text)));
-
-// Each part is [class, share of the full width].
-const meter = (...parts) =>
-  el("span", { class: "meter" }, parts.map(([kind, share]) =>
-    el("i", { class: kind, style: { width: `${100 * Math.max(0, Math.min(1, share))}%` } })));
-
+// Figures on the axes and arrows of drawings, whose number and place depend on the width.
 const whole = (number) => Math.round(number).toLocaleString("en");
 const brief = (number) => number.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 });
-const counted = (number, noun) => `${whole(number)} ${noun}${Math.round(number) === 1 ? "" : "s"}`;
 
 function percent(p) {
   if (p > 0 && p < 0.005) return "<1%";
   return p >= 0.995 && p < 1 ? ">99%" : `${Math.round(100 * p)}%`;
-}
-
-function span(seconds) {
-  const [size, unit] = [[86400, "d"], [3600, "h"], [60, "min"]].find(([s]) => seconds >= 2 * s) ?? [1, "s"];
-  return seconds < 1 ? "under 1 s" : `${Math.round(seconds / size)} ${unit}`;
-}
-
-// In the browser's time zone, as 2026-12-31 16:35:56. Swedish happens to write it so.
-const clockTime = (seconds) => new Date(1000 * seconds).toLocaleString("sv");
-
-function pace(rate) {
-  if (rate == null) return "idle";
-  const [size, unit] = [[1, "s"], [60, "min"], [3600, "h"]].find(([s]) => rate * s >= 1) ?? [86400, "day"];
-  return `${brief(Number((rate * size).toPrecision(2)))}/${unit}`;
 }

@@ -3,16 +3,11 @@
 const ROW_GAP = 38;
 const EXTRA_MOVES = 6; // Beyond each symbol's main way in and out. More would hide the path.
 
-function waitWords(seconds) {
-  if (!seconds) return "at once";
-  return `in ${seconds < 0.001 ? "<1 ms" : seconds < 1 ? `${Math.round(1000 * seconds)} ms` : span(seconds)}`;
-}
-
 // A stream of one history has no start or end worth drawing, and opens with its commonest symbol.
-function flowGraph({ symbols, moves, histories }) {
+function flowGraph({ symbols, moves, histories }, waits) {
   const first = histories > 1 ? 1 : 0;
   const nodes = symbols.map((each, at) => ({
-    ...each, repeats: moves.find(({ source, target }) => source === at && target === at)?.count,
+    ...each, wait: waits[at], repeats: moves.find(({ source, target }) => source === at && target === at)?.count,
   }));
   const edges = moves.filter(({ source, target }) => source !== target)
     .map(({ source, target, count }) => ({ from: source + first, to: target + first, count }));
@@ -44,7 +39,7 @@ function chosenMoves(order, edges) {
 function flowBox(node, short, narrow, row) {
   const lines = wrappedLines(node.terminal ?? short.get(node.symbol), narrow ? 18 : 28);
   const facts = [`${whole(node.count)}×`, node.repeats >= 0.5 && `↻ ${whole(node.repeats)}`].filter(Boolean).join(" · ");
-  const parts = node.wait_seconds == null ? [facts] : [facts, `next ${waitWords(node.wait_seconds)}`];
+  const parts = node.wait == null ? [facts] : [facts, node.wait];
   const details = node.terminal ? [] : narrow ? parts : [parts.join(" · ")];
   const width = 16 + Math.max(...lines.map((line) => LETTER_WIDTH * cellsOf(line)), ...details.map((line) => 5.9 * line.length));
   return { ...node, row, lines, details, width, height: 10 + LINE_HEIGHT * (lines.length + details.length) };
@@ -88,8 +83,8 @@ function flowCounts(arrows) {
   return placed.map(({ x, y, text }) => svg("text", { class: "count", x, y }, text));
 }
 
-function flowDiagram(flow, latest, width) {
-  const { nodes, edges: all } = flowGraph(flow);
+function flowDiagram({ flow, waits }, latest, width) {
+  const { nodes, edges: all } = flowGraph(flow, waits);
   const order = flowOrder(nodes.length, all);
   const edges = chosenMoves(order, all);
   const narrow = width < 480;
@@ -117,10 +112,10 @@ function flowDiagram(flow, latest, width) {
     svg("defs", {}, arrowhead("flow-arrow"), arrowhead("main-arrow")),
     arrows.map(({ d, count, main, from, to }) =>
       svg("path", { class: main ? "edge main" : "edge", d, "stroke-width": 0.8 + 3.2 * Math.sqrt(count / all[0].count) },
-        svg("title", {}, `${named(from)} → ${named(to)}: ${counted(count, "time")}`))),
+        svg("title", {}, `${named(from)} → ${named(to)}: ${whole(count)}×`))),
     boxes.map((box) => nodeShape({ ...box, y: bands[box.row].y }, box.terminal ? "terminal" : box.symbol === latest && "lit", named(box.index))),
     flowCounts(arrows)),
     note(`What came right after what. The coloured path carries the most, ↻ counts repeats, and waits are typical ones. Drawn: ${percent(Math.min(1, shown / flow.all_moves))} of all moves`,
-      flow.all_symbols > flow.symbols.length && `, between the commonest ${flow.symbols.length} of ${counted(flow.all_symbols, "symbol")}`, "."),
+      flow.all_symbols > flow.symbols.length && `, between the commonest ${flow.symbols.length} of ${whole(flow.all_symbols)} symbols`, "."),
   ];
 }

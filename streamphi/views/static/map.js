@@ -1,6 +1,5 @@
-// The active map in words, and its rivals' Costs.
+// The two cards of the active map: its diagram and its rules.
 
-const SHOWN_CANDIDATES = 7;
 const UNSEARCHED_RULES = 14; // So few can be read at a glance, and need no search box.
 const FEWEST_IN_FLOW = 4; // With fewer symbols, the states say more than the flow does.
 
@@ -23,40 +22,14 @@ function diagram(map, current, width) {
   };
   fillIn();
   if (document.activeElement?.matches(".states summary")) queueMicrotask(() => summary.focus({ preventScroll: true }));
-  return [flowDiagram(flow, latest, width), states];
+  return [flowDiagram(map, latest, width), states];
 }
 
-// Accounts for the difference between the map's size and its number of rules.
-function ruleCount({ states }, rules) {
-  if (rules > states) return `With those for a history's first events, it has ${counted(rules, "rule")}. `;
-  return rules > 0 && rules < states && `${whole(rules)} of them have a rule so far. `;
-}
-
-function mapCaption({ report, rules, all_rules: all }, current) {
+function mapCaption({ caption, report, rules }, current) {
   const now = rules.find(({ state }) => state === current)?.condition ?? current;
   return [
-    el("b", {}, counted(report.states, "state")), ` in ${report.name}: ${report.description}. `,
-    ruleCount(report, all),
-    !report.within_theorem && "Its memory is unbounded, so the consistency theorem does not cover it. ",
+    lay(caption),
     report.states > 1 && now != null && ["Now: ", el("b", { class: "likely", title: now }, el("bdi", {}, visibleText(phraseShortener(ruleSymbols(rules))(now))))],
-  ];
-}
-
-function costs({ candidates, name: active }) {
-  if (!candidates.length) return note("Candidates are compared after a few more events.");
-  const shown = candidates.filter(({ name }, rank) => rank < SHOWN_CANDIDATES || name === active);
-  const least = Math.min(...shown.map((each) => each.cost_bits));
-  const most = Math.max(1, ...shown.map((each) => each.cost_bits));
-  return [
-    el("div", { class: "bars costs" }, shown.map(({ name, states, cost_bits, data_bits, penalty_bits }) =>
-      el("div", {
-        class: name === active ? "bar first" : "bar",
-        title: `${whole(data_bits)} data bits + ${whole(penalty_bits)} penalty bits`,
-      },
-      el("span", { class: "name" }, symbol(name), el("small", {}, `${name === active ? "active, " : ""}${counted(states, "state")}`)),
-      meter(["data", data_bits / most], ["penalty", penalty_bits / most]),
-      el("span", { class: "value" }, cost_bits === least ? whole(least) : `+${whole(cost_bits - least)}`)))),
-    legend(["data", "data: how badly it fits"], ["penalty", "penalty: how big it is"]),
   ];
 }
 

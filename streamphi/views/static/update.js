@@ -44,6 +44,3 @@ function offer(select, choices) {
   update(select, choices.map(([value, text]) => el("option", { value, "data-key": value }, text)));
   select.hidden = choices.length < 2;
 }
-
-const linkTo = (stream, key) => `#${new URLSearchParams(key == null ? { stream } : { stream, key })}`;
-const ago = (time, now) => (now - time < 2 ? "just now" : `${span(now - time)} ago`);

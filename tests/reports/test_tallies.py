@@ -1,7 +1,7 @@
 """The alerts that a replay keeps for its HTML report."""
 
-from streamphi.cli.alert_tally import AlertTally
 from streamphi.core.values import Alert
+from streamphi.reports.tallies import AlertTally
 
 
 def test_it_counts_all_and_keeps_the_most_surprising_or_the_latest():

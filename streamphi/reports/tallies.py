@@ -1,24 +1,46 @@
-"""The sessions in a replay's report: those flagged, by signature, and what became normal."""
+"""The alerts that a replay raised: all of them counted, and a few kept in bounded memory."""
 
 import heapq
-from collections import deque
-from collections.abc import Iterator
+from collections import Counter, defaultdict, deque
 
 from msgspec import Struct
-from rich.console import RenderableType
-from rich.table import Table
-from rich.text import Text
 
 from streamphi.core.values import Alert, SymbolCount
-from streamphi.reports.wording import counted, printable
 from streamphi.stream.recent_alerts import is_new_normal
 
 LISTED = 100  # Signatures in each list of the JSON.
 COUNTED = 10_000  # Signatures held at once, in a few megabytes. Past it the rarest half goes.
-WHEN_JUDGED = "A session is judged after warm_up, once it meets end_symbols or key_timeout."
 _EXAMPLES = 3  # Keys: enough to look a signature up in the log.
-_PRINTED = 10  # Signatures of each list, so that the report fits a screen or two.
-_LONGEST_KEY, _LONGEST_MESSAGE = 60, 300  # A line of the terminal, and a few.
+_UNUSUAL = 20  # About half a printed page.
+_LATEST = 10  # Of each other kind and each target. They are only a sample, so fewer do.
+
+_Group = tuple[str, str | None]  # A kind, and its target if it has one.
+
+
+class AlertTally:
+    """Keeps the most surprising of the unusual events, and the latest of any other kind."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self._raised: Counter[_Group] = Counter()
+        self._kept: defaultdict[_Group, list[tuple[float, int, Alert]]] = defaultdict(list)
+
+    def add(self, alert: Alert) -> None:
+        if alert.state != "raised":
+            return
+        group = alert.kind, alert.target
+        self.counts[alert.kind] += 1
+        self._raised[group] += 1
+        surprise = (alert.surprise_bits or 0.0) if alert.kind == "unusual" else 0.0
+        kept = self._kept[group]
+        heapq.heappush(kept, (surprise, self._raised[group], alert))
+        if len(kept) > (_UNUSUAL if alert.kind == "unusual" else _LATEST):
+            heapq.heappop(kept)
+
+    def kept(self, kind: str, target: str | None = None) -> tuple[list[Alert], int]:
+        """Those that were kept, the most surprising or latest first, and how many were raised."""
+        ranked = sorted(self._kept[kind, target], reverse=True)
+        return [alert for _, _, alert in ranked], self._raised[kind, target]
 
 
 class Flagged(Struct, kw_only=True):
@@ -45,7 +67,7 @@ class Admitted(Struct):
 
 
 class Sessions(Struct, kw_only=True):
-    """`docs/replay.md` explains each field."""
+    """The judged sessions of a replay. `docs/replay.md` explains each field."""
 
     judged: int
     flagged: int
@@ -57,7 +79,7 @@ class Sessions(Struct, kw_only=True):
 
 
 class SessionTally:
-    """Gathers session alerts, in bounded memory."""
+    """Groups the flagged sessions by signature."""
 
     def __init__(self) -> None:
         self._flagged = self._kinds_admitted = 0
@@ -107,42 +129,3 @@ class SessionTally:
 
     def _commonest(self, limit: int) -> list[Flagged]:
         return heapq.nlargest(limit, self._groups.values(), lambda g: (g.count, g.last_seq))
-
-
-def outcome(sessions: Sessions) -> str:
-    said = f"{sessions.judged:,} judged, {sessions.flagged:,} flagged"
-    if sessions.flagged and sessions.judged:
-        said += f" ({sessions.flagged / sessions.judged:.1%})"
-    return f"{said}, {sessions.open:,} still open at the end of the file."
-
-
-def session_parts(sessions: Sessions) -> Iterator[RenderableType]:
-    yield Text.assemble("\n", ("Sessions: ", "bold"), outcome(sessions))
-    if not sessions.judged:
-        yield Text(WHEN_JUDGED, "dim")
-    if shown := sessions.signatures[:_PRINTED]:
-        rows = _table("Flagged")
-        for group in shown:
-            verdict = Text(printable(group.message, _LONGEST_MESSAGE))
-            if keys := ", ".join(printable(key, _LONGEST_KEY) for key in group.examples):
-                verdict.append(f"\nsuch as {keys}", "dim")
-            rows.add_row(f"{group.count:,}", group.signature, verdict)
-        yield rows
-        if rest := sessions.flagged - sum(group.count for group in shown):
-            yield Text(f"And {counted(rest, 'more session')}, of rarer signatures: see --json.")
-    if latest := sessions.admitted[-_PRINTED:]:
-        which = f", the last {len(latest)}" * (sessions.kinds_admitted > len(latest))
-        yield Text(f"Admitted as the new normal: {counted(sessions.kinds_admitted, 'kind')}{which}")
-        rows = _table("At event")
-        for each in latest:
-            verdict = Text(printable(each.message, _LONGEST_MESSAGE))
-            rows.add_row(f"{each.seq:,}", each.signature, verdict)
-        yield rows
-
-
-def _table(number: str) -> Table:
-    made = Table(box=None, pad_edge=False, header_style="dim")
-    made.add_column(number, justify="right", no_wrap=True)
-    made.add_column("Signature", no_wrap=True)
-    made.add_column("Verdict", overflow="fold")
-    return made

@@ -2,8 +2,10 @@
 
 from rich.console import Console
 
-from streamphi.cli.session_summary import COUNTED, LISTED, SessionTally, session_parts
 from streamphi.core.values import Alert
+from streamphi.reports.sessions import session_report
+from streamphi.reports.tallies import COUNTED, LISTED, SessionTally
+from streamphi.views.terminal import lines
 from tests.cli.replaying import report, written
 
 
@@ -24,7 +26,7 @@ def test_sessions_are_grouped_and_users_text_stays_text():
     assert [(each.signature, each.seq) for each in sessions.admitted] == [("b", 9)]
     console = Console(width=80)
     with console.capture() as printed:
-        console.print(*session_parts(sessions))
+        console.print(lines(session_report(sessions, 10)))
     for part in (
         "50 judged, 5 flagged (10.0%), 7 still open",
         "[bold]lacks\\x1b b",

@@ -1,10 +1,9 @@
-"""The JSON documents behind the page, as `docs/page.md` describes them."""
+"""A stream's figures as the JSON API gives them. `docs/page.md` describes each field."""
 
 import heapq
 
 from msgspec import Struct
 
-from streamphi.core.learner import Learner
 from streamphi.core.options import Target
 from streamphi.core.values import (
     Alert,
@@ -14,10 +13,10 @@ from streamphi.core.values import (
     TargetScore,
     Totals,
 )
+from streamphi.reports.scores import scores
 from streamphi.stream.history import CurvePoint, Seen
 from streamphi.stream.stream import Stream
 from streamphi.stream.summary import Summary
-from streamphi.views.map_document import MapDocument, map_document
 
 _LISTED_ALERTS = 50
 # A stream looks stale after ten of its mean gaps, which chance alone seldom gives, but not so soon
@@ -69,13 +68,14 @@ class Detail(Struct):
 
 def row(name: str, summary: Summary, now: float) -> Row:
     totals = summary.totals
+    score = scores(totals)
     return Row(
         stream=name,
         events=totals.events,
         rate=summary.rate.per_second(now) if summary.rate else None,
         last_event_time=summary.last_event_time,
-        log_loss_bits=totals.surprise_bits / totals.events if totals.events else None,
-        skill=1 - totals.surprise_bits / totals.baseline_bits if totals.baseline_bits else None,
+        log_loss_bits=score.log_loss_bits if score else None,
+        skill=score.skill if score else None,
         map=totals.map,
         states=totals.map_states,
         warming_up=summary.prediction.warming_up,
@@ -94,7 +94,7 @@ def _is_stale(summary: Summary, now: float) -> bool:
 
 
 def detail(stream: Stream, now: float) -> Detail:
-    """The prediction is for the key of the latest event."""
+    """A stream's figures at the time `now`. The prediction is for the key of the latest event."""
     learner, history, summary = stream.learner, stream.own.history, stream.summary()
     error, bins = learner.calibration()
     return Detail(
@@ -111,11 +111,6 @@ def detail(stream: Stream, now: float) -> Detail:
         calibration_error=error,
         calibration=bins,
     )
-
-
-def active_map(learner: Learner) -> MapDocument:
-    """As slow as `Learner.report`."""
-    return map_document(learner.report(), learner.flow)
 
 
 def _question(target: Target) -> Question:

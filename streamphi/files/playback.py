@@ -2,22 +2,19 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from itertools import groupby
 from typing import IO, Any
 
 import msgspec
-from msgspec import Struct
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from streamphi.cli.alert_tally import AlertTally
-from streamphi.cli.session_summary import Sessions, SessionTally
-from streamphi.core.map_report import MapReport
-from streamphi.core.values import Alert, CalibrationBin, Event, Prediction, TargetScore, Totals
-from streamphi.daemon.kernels import compile_kernels
+from streamphi.core.values import Alert, Event, Totals
 from streamphi.files.source import FileError, Source
 from streamphi.files.stats import FileStats
+from streamphi.reports.result import Baselines, Frozen, Result
+from streamphi.reports.scores import scores
+from streamphi.reports.tallies import AlertTally, SessionTally
 from streamphi.stream.passing import Numbered, moments, times_before
 from streamphi.stream.records import Advance, Freeze, Heard, Learn, Record
 from streamphi.stream.stream import Stream
@@ -31,64 +28,6 @@ _LIMITS = {  # A warning for each of the learner's totals that counts what passe
     "keys_evicted": "{:,} keys were forgotten to stay within max_keys: "
     "name end_symbols if they had ended, or else raise it",
 }
-
-
-class Baselines(Struct):
-    """What simpler predictors pay on the same events, in bits per event."""
-
-    uniform_bits: float
-    frequencies_bits: float
-    last_symbol_bits: float
-    same_as_last_accuracy: float
-
-
-class Frozen(Struct):
-    """The scores of the events after `--freeze-after`, which were not learnt."""
-
-    events: int
-    log_loss_bits: float
-    accuracy: float
-
-
-class Result(Struct, kw_only=True):
-    """The report of a replay. `docs/replay.md` explains each field."""
-
-    stream: str
-    events: int
-    seq: int
-    symbols: int
-    log_loss_bits: float
-    active_log_loss_bits: float
-    accuracy: float
-    switches: int
-    changes: int
-    baselines: Baselines
-    skill: float | None
-    unscored: str | None
-    numeric: bool
-    frozen: Frozen | None
-    calibration_error: float
-    calibration: list[CalibrationBin]
-    targets: list[TargetScore]
-    sessions: Sessions | None
-    alerts: dict[str, int]
-    mean_reward: float | None
-    timezone: str | None
-    first_time: float | None
-    last_time: float | None
-    skipped: dict[str, int]
-    notes: list[str]
-    warnings: list[str]
-    prediction: Prediction
-    map: MapReport
-
-
-@contextmanager
-def waiting() -> Iterator[None]:
-    """A spinner for a terminal, while the first learner is made."""
-    with Console(stderr=True).status("Starting") as status:
-        compile_kernels(status.update)
-        yield
 
 
 class Playback:
@@ -155,15 +94,14 @@ class Playback:
         def gained(name: str) -> Any:
             return getattr(totals, name) - getattr(before, name)
 
-        def mean(name: str) -> float:
-            return float(gained(name)) / events
-
+        if (score := scores(totals, before)) is None:
+            raise FileError("has no events that could be scored")
+        frozen = self._at_freeze and scores(totals, self._at_freeze)
         calibration_error, calibration = learner.calibration()
         targets = learner.target_scores()
         learner.select()
         first_time, last_time = self._stats.span or (None, None)
         control = learner.settings.mode == "control"
-        baseline = mean("baseline_bits")
         if before.events:
             source.notes.append("calibration and targets also cover the stream's earlier events")
         prediction.stream = self._stream.name
@@ -177,21 +115,21 @@ class Playback:
             events=events,
             seq=learner.seq,
             symbols=totals.symbols,
-            log_loss_bits=mean("surprise_bits"),
-            active_log_loss_bits=mean("active_bits"),
-            accuracy=mean("hits"),
+            log_loss_bits=score.log_loss_bits,
+            active_log_loss_bits=score.active_bits,
+            accuracy=score.accuracy,
             switches=gained("switches"),
             changes=gained("changes"),
             baselines=Baselines(
                 math.log2(max(totals.symbols, 1)),
-                baseline,
-                mean("last_symbol_bits"),
-                mean("repeats"),
+                score.baseline_bits,
+                score.last_symbol_bits,
+                score.same_as_last_accuracy,
             ),
-            skill=1 - mean("surprise_bits") / baseline if baseline > 0 and not unscored else None,
+            skill=None if unscored else score.skill,
             unscored=unscored,
             numeric=self._stats.numeric,
-            frozen=_since(self._at_freeze, totals) if self._at_freeze else None,
+            frozen=Frozen(frozen.events, frozen.log_loss_bits, frozen.accuracy) if frozen else None,
             calibration_error=calibration_error,
             calibration=calibration,
             targets=targets,
@@ -257,10 +195,3 @@ class Playback:
             if lines:
                 lines.write(msgspec.json.encode(output) + b"\n")
         return effects.skips
-
-
-def _since(before: Totals, after: Totals) -> Frozen | None:
-    if not (events := after.events - before.events):
-        return None
-    bits, hits = after.surprise_bits - before.surprise_bits, after.hits - before.hits
-    return Frozen(events, bits / events, hits / events)

@@ -1,0 +1,91 @@
+"""Alerts in words: what happened, and what was expected."""
+
+from collections.abc import Callable, Iterable
+
+from streamphi.core.values import Alert
+from streamphi.reports.forecasts import for_key, with_chance
+from streamphi.reports.layout import (
+    Content,
+    Part,
+    code,
+    item,
+    joined,
+    name,
+    part,
+    small,
+    span,
+    strong,
+    symbol,
+)
+from streamphi.reports.wording import duration, heaviest, percent
+from streamphi.stream.recent_alerts import is_new_normal
+
+_KINDS = {
+    "target": "Warning",
+    "session": "Abnormal session",
+    "unusual": "Unusual event",
+    "overdue": "Overdue",
+    "silence": "Unusual silence",
+    "pattern": "Pattern matched",
+}
+_SECOND_EXPECTED = 0.1  # The chance from which a second expected symbol is named.
+
+
+def kind_of(alert: Alert) -> str:
+    return "New normal" if is_new_normal(alert) else _KINDS.get(alert.kind, alert.kind)
+
+
+def alert_sentence(alert: Alert) -> Part:
+    """An alert's kind, its key and its cause."""
+    cleared = alert.state == "cleared" and not is_new_normal(alert)
+    kind = strong(kind_of(alert), cleared and " cleared")
+    cause = span(_cause(alert))
+    return span(kind, for_key(alert.key), bool(cause.content) and [": ", cause])
+
+
+def alert_line(alert: Alert) -> Part:
+    """The line that `watch` prints."""
+    signature = alert.signature and span(" (signature ", name(alert.signature), ")")
+    return span(alert_sentence(alert), signature, tone=alert.state)
+
+
+def alert_list(
+    alerts: Iterable[Alert], when: Callable[[float], Content], more: Callable[[Alert], Content]
+) -> Part:
+    """Each alert above its small print. `when` words a time, and `more` adds to the small print."""
+
+    def listed(alert: Alert) -> Part:
+        facts: list[Content] = [
+            alert.time is not None and when(alert.time),
+            f"event {alert.seq:,}",
+            alert.id is not None and ["id ", name(str(alert.id))],
+            alert.signature and ["signature ", code(alert.signature)],
+            more(alert),
+        ]
+        told = alert_sentence(alert), small(joined(" · ", facts))
+        identity = f"{alert.stream} {alert.seq} {alert.kind} {alert.key} {alert.target}"
+        return item(told, tone=f"alert {alert.state}", id=identity)
+
+    return part("list", map(listed, alerts), tone="alerts")
+
+
+def _cause(alert: Alert) -> Content:
+    waited = None if alert.silent_seconds is None else duration(alert.silent_seconds)
+    seen = None if alert.symbol is None else symbol(alert.symbol)
+    match alert.kind:
+        case "target":
+            verb = "reached" if alert.state == "raised" else "is"
+            chance = alert.probability is not None and f" {verb} {percent(alert.probability)}"
+            return ["the chance of " * bool(chance), name(alert.target), chance]
+        case "pattern":
+            return name(alert.pattern)
+        case "session":
+            return name(alert.message) if alert.message else None
+        case "silence":
+            return waited and f"no event for {waited}"
+        case "overdue":
+            awaited = seen if seen and alert.key is None else "the next event"
+            return [awaited, f" had not come for {waited}"] if waited else seen
+    ranked = enumerate(heaviest(alert.expected or {})[:2])
+    expected = [with_chance(*each) for n, each in ranked if not n or each[1] >= _SECOND_EXPECTED]
+    return [seen, bool(expected) and [" where ", joined(" or ", expected), " was expected"]]

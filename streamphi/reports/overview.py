@@ -1,0 +1,92 @@
+"""The side of the daemon's page: the list of streams and the skipped messages."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from streamphi.reports.documents import Row
+from streamphi.reports.layout import (
+    Content,
+    Part,
+    code,
+    item,
+    joined,
+    link,
+    name,
+    note,
+    part,
+    sentence,
+    small,
+    span,
+    strong,
+    symbol,
+)
+from streamphi.reports.wording import ago, counted, pace, percent
+
+_PLACES = {"topic": " on ", "stream": " in stream ", "field": ", field ", "limit": ", past "}
+
+
+def overview(
+    status: Mapping[str, Any], listed: Mapping[str, Any], chosen: str | None
+) -> dict[str, object]:
+    """The words for the answers of `/api/status` and `/api/streams`.
+
+    A `notice` takes the place of a stream's cards while there is no stream to show.
+    """
+    now, rows = status["now"], listed["streams"]
+    streams = [part("list", (_stream(row, row.stream == chosen, now) for row in rows))]
+    if not rows:
+        streams = [note("No stream matches.")]
+    elif unlisted := listed["matched"] - len(rows):
+        streams.append(note(f"and {unlisted:,} more: search to find them"))
+    skips = [_skip(skip, now) for skip in status["skipped"]]
+    return {
+        "now": now,
+        "ready": status["ready"],
+        "status": "Live" if status["ready"] else f"Not ready: {status['problem']}",
+        "search": f"Search {counted(listed['total'], 'stream')}",
+        "first": rows[0].stream if rows else None,
+        "streams": streams,
+        "skipped": part("list", skips) if skips else note("None."),
+        "notice": None if status["started"] and listed["total"] else _notice(status),
+    }
+
+
+def _stream(row: Row, chosen: bool, now: float) -> Part:
+    activity = "idle" if row.rate is None else pace(row.rate)
+    if row.last_event_time is not None and (row.stale or row.rate is None):
+        activity = ago(row.last_event_time, now)
+    content = (
+        span(symbol(row.stream), tone="name"),
+        span(row.alerts > 0 and span(counted(row.alerts, "alert"), tone="badge hot")),
+        small(activity),
+        small("warming up" if row.warming_up else f"skill {percent(row.skill)}"),
+    )
+    linked = link(row.stream, None, content, current=chosen)
+    return item(linked, tone="stale" * row.stale, id=row.stream)
+
+
+def _skip(skip: Mapping[str, Any], now: float) -> Part:
+    told = [code(skip["reason"]), strong(f"{skip['count']:,}"), small(skip["explanation"])]
+    if latest := skip["latest"]:
+        places: list[Content] = [
+            [words, name(latest[field])] for field, words in _PLACES.items() if latest.get(field)
+        ]
+        told.append(small(f"Latest {ago(latest['time'], now)}", places, tone="latest"))
+    return item(told, id=skip["reason"])
+
+
+def _notice(status: Mapping[str, Any]) -> list[Part]:
+    if not status["started"]:
+        said = (
+            "The daemon is opening its stored streams. A first start also compiles for some time."
+        )
+        return [part("title", "Starting"), sentence(said)]
+    check = code("streamphi check")
+    advice = [
+        sentence("No message has become an event yet. ", check, " shows what becomes of each.")
+    ]
+    if example := status["example"]:
+        advice = [sentence("Publish any word, and its stream appears here:")]
+        advice.append(code(example, tone="command"))
+    listening = note("Listening on ", joined(", ", map(code, status["subscriptions"])))
+    return [part("title", "Waiting for a first event"), *advice, listening]

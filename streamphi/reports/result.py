@@ -1,0 +1,61 @@
+"""What a replay found, as `replay --json` prints it."""
+
+from msgspec import Struct
+
+from streamphi.core.map_report import MapReport
+from streamphi.core.values import CalibrationBin, Prediction, TargetScore
+from streamphi.reports.tallies import Sessions
+from streamphi.wire import skips
+
+ROUTINE = skips.ROUTINE | {"header", "other_stream"}
+"""The reasons for skipping a row that are no sign of a fault in the file."""
+
+
+class Baselines(Struct):
+    """What simpler predictors pay on the same events, in bits per event."""
+
+    uniform_bits: float
+    frequencies_bits: float
+    last_symbol_bits: float
+    same_as_last_accuracy: float
+
+
+class Frozen(Struct):
+    """The scores of the events after `--freeze-after`, which were not learnt."""
+
+    events: int
+    log_loss_bits: float
+    accuracy: float
+
+
+class Result(Struct, kw_only=True):
+    """The report of a replay. `docs/replay.md` explains each field."""
+
+    stream: str
+    events: int
+    seq: int
+    symbols: int
+    log_loss_bits: float
+    active_log_loss_bits: float
+    accuracy: float
+    switches: int
+    changes: int
+    baselines: Baselines
+    skill: float | None
+    unscored: str | None
+    numeric: bool
+    frozen: Frozen | None
+    calibration_error: float
+    calibration: list[CalibrationBin]
+    targets: list[TargetScore]
+    sessions: Sessions | None
+    alerts: dict[str, int]
+    mean_reward: float | None
+    timezone: str | None
+    first_time: float | None
+    last_time: float | None
+    skipped: dict[str, int]
+    notes: list[str]
+    warnings: list[str]
+    prediction: Prediction
+    map: MapReport
