@@ -7,7 +7,7 @@ HOME_ASSISTANT ?= .tools/home-assistant
 # One worker a core. ARGS=-n0 runs the tests in one process, as a debugger needs.
 PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 8 --dist worksteal
 
-.PHONY: help install demo test test-quick test-flink test-home-assistant lint bench check-install check-deploy
+.PHONY: help install demo test test-quick test-flink test-home-assistant lint bench check-install check-floors check-deploy
 
 help:  ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /make \1: /p' Makefile
@@ -40,6 +40,9 @@ bench: $(VENV)/.with-demo $(VENV)/.with-test $(VENV)/.with-bench  ## Measure eve
 
 check-install: $(VENV)/.with-test  ## Install from a wheel and from a git URL, and use each
 	bash .ci/check-install $(BIN)/python
+
+check-floors: | $(BIN)/pip  ## Test with the oldest dependencies that pyproject.toml allows
+	bash .ci/check-floors $(BIN)/python
 
 check-deploy:  ## Validate deploy/ with docker-compose, kustomize and systemd-analyze
 	bash .ci/check-deploy

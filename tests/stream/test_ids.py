@@ -88,6 +88,19 @@ def test_a_long_backlog_keeps_each_waking_and_drops_retries():
     assert sift(RecentIds(), retried, time=1e9, waited=3600.0) == retried[::2]
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_any_wakings_give_the_same_events_live_and_from_a_backlog(seed):
+    rng, live, backlog = random.Random(seed), RecentIds(), RecentIds()
+    sent, heard_live, heard_late = [], [], []
+    for hour in range(30):
+        key, first = rng.choice([("a", 0), ("b", 1)])
+        events = [Event(rng.choice("xxy"), id=first + n, key=key) for n in range(rng.randint(1, 6))]
+        sent += events
+        heard_live += sift(live, events, 3600.0 * hour, time=3600.0 * hour)
+        heard_late += sift(backlog, events, time=1e6, waited=1e6)
+    assert heard_live == heard_late == sent
+
+
 def test_a_held_event_waits_for_a_slow_counter_to_climb():
     ids = RecentIds()
     sift(ids, cycle([1, 2, 3, 1]))
