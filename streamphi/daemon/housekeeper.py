@@ -109,7 +109,7 @@ class Housekeeper:
             after = await awake.read(lambda stream: stream.memory_bytes)
             self._status.shrinks += 1
             awake.pruned(await before, after)
-        self._registry.take_stock()
+            await self._registry.summarise([awake])
 
     # The journal
 

@@ -23,8 +23,13 @@ from streamphi.stream.records import Heard, Learn
 
 _EVENT_BYTES = 100  # What a decoded event costs while it waits for a busy stream.
 _EVENTS_PER_RECORD = 2000  # A stop waits for the record in hand, so a huge batch goes in pieces.
-# No turn ends among the gathered. A prediction takes 0.1 ms, and a stream that wakes or selects 3.
-_GATHERED_EVENTS, _GATHERED_STREAMS = 64, 8
+READING_SECONDS = 3 * TURN_SECONDS
+"""The pump's longest turn. Under load, a longer one gathers more events for each stream."""
+
+# No turn ends among gathered events, so these bound its length.
+_GATHERED_EVENTS = 512
+_GATHERED_STREAMS = 64
+_WAKING_STREAMS = 8  # A stream takes a few milliseconds to wake or to begin.
 
 
 class Handler(Protocol):
@@ -37,6 +42,8 @@ class Handler(Protocol):
 
 
 class Pump:
+    """Takes messages from the connection, and gives their events to the streams."""
+
     def __init__(
         self,
         config: Config,
@@ -51,7 +58,9 @@ class Pump:
         self._prefixes = tuple(prefix for handler in handlers for prefix in handler.prefixes)
         self._most_bytes = config.limits.incoming_bytes // 4
         self._gathered: defaultdict[str, list[Event]] = defaultdict(list)
-        self._heard, self._count = Heard(), 0  # Of the gathered events.
+        self._heard = Heard()  # Of the gathered events.
+        self._count = 0
+        self._waking = 0  # Gathered streams that are not awake.
         self._rebirths = Rebirths(partial(connection.send, retain=False))
 
     async def run(self) -> None:
@@ -59,7 +68,7 @@ class Pump:
         while True:
             if not registry.postponed:
                 await self._connection.wait()
-            registry.resume(_GATHERED_STREAMS)
+            registry.resume(_WAKING_STREAMS)
             if registry.crowded:
                 await self._committer.now()  # After which streams can go to sleep.
                 await asyncio.sleep(TURN_SECONDS)
@@ -68,7 +77,7 @@ class Pump:
 
     def turn(self, clock: Callable[[], float]) -> bool:
         """Deal with messages for a few milliseconds. Says whether that was all of them."""
-        deadline = clock() + TURN_SECONDS
+        deadline = clock() + READING_SECONDS
 
         def is_over() -> bool:
             return clock() > deadline or self._registry.crowded
@@ -108,7 +117,7 @@ class Pump:
             self._rebirths.ask(decoded.rebirth, time.time(), time.monotonic())
         for index, (name, events) in enumerate(decoded.batches):
             # One commit must hold the whole message, however many streams it names.
-            later = index >= _GATHERED_STREAMS and is_over()
+            later = index >= _WAKING_STREAMS and is_over()
             if len(events) == 1 and not later:
                 self._gather(name, events[0], message.heard)
             else:
@@ -117,15 +126,19 @@ class Pump:
 
     def _gather(self, name: str, event: Event, heard: Heard) -> None:
         """A stream's lone events that were read together make one record, which is far quicker."""
-        full = len(self._gathered) == _GATHERED_STREAMS and name not in self._gathered
-        if full or heard is not self._heard or self._count == _GATHERED_EVENTS:
+        is_new = name not in self._gathered
+        full = len(self._gathered) == _GATHERED_STREAMS or self._waking == _WAKING_STREAMS
+        if (is_new and full) or heard is not self._heard or self._count == _GATHERED_EVENTS:
             self._learn_gathered()
             self._heard = heard
+        if name not in self._gathered and name not in self._registry.awake:
+            self._waking += 1
         self._gathered[name].append(event)
         self._count += 1
 
     def _learn_gathered(self) -> None:
-        gathered, self._gathered, self._count = self._gathered, defaultdict(list), 0
+        gathered, self._gathered = self._gathered, defaultdict(list)
+        self._count = self._waking = 0
         for name, events in gathered.items():
             try:
                 self._learn(name, events, self._heard, each=len(events) > 1)

@@ -34,7 +34,8 @@ _QUEUED_BYTES = 500  # What a record costs while it waits, besides its events.
 _QUICK_TO_WAKE_BYTES = 1 << 20  # A smaller stream loads in a few milliseconds.
 _CROWDED = 1.1  # Times the memory limit. The margin is for streams on their way to sleep.
 _RETRIES_AT_ONCE = 100
-_SUMMARY_SECONDS = 1.0  # A stream that changes all the time is summarised this often.
+_MEASURE_SECONDS = 0.1  # A stream that changes all the time is measured this often,
+_SUMMARY_SECONDS = 1.0  # and summarised this often.
 
 
 class Registry:
@@ -97,7 +98,7 @@ class Registry:
 
         def create() -> None:
             awake.stream = Stream(name, Learner(settings), self._config.limits, time.perf_counter)
-            self._measure(awake, awake.stream)
+            self.awake.resize(awake, awake.stream.memory_bytes)
 
         self._admit(awake, create, later)
         return awake
@@ -247,7 +248,7 @@ class Registry:
                 awake.unapplied -= 1
                 self._applied(awake, record, effects)
                 # Under load its queue may never empty, and `take_stock` passes over a busy stream.
-                if (now := time.monotonic()) - awake.measured_at > TURN_SECONDS:
+                if (now := time.monotonic()) - awake.measured_at > _MEASURE_SECONDS:
                     self._take_stock(awake, stream, now - _SUMMARY_SECONDS)
         except Exception as fault:
             log_faults(self._status, [fault], awake.name)
@@ -293,10 +294,10 @@ class Registry:
 
     def take_stock(self) -> None:
         """Call before each commit: it costs only as much as there are streams that changed."""
-        lately = time.monotonic() - _SUMMARY_SECONDS
+        now = time.monotonic()
         for awake in list(self._unmeasured):
-            if stream := awake.free:
-                self._take_stock(awake, stream, lately)
+            if (stream := awake.free) and now - awake.measured_at > _MEASURE_SECONDS:
+                self._take_stock(awake, stream, now - _SUMMARY_SECONDS)
 
     async def summarise(self, streams: Iterable[Awake] | None = None) -> None:
         """Bring up to date the summaries of these streams, or of all, unless they are busy."""

@@ -46,7 +46,7 @@ class Scheduler:
         while True:
             now = time.time()
             if now < shown - _STEP_SECONDS:
-                self._step_back(shown - now)
+                await self._step_back(shown - now)
             shown = now
             if time.monotonic() - looked >= _IDLE_SECONDS:
                 looked = 0.0 if await self._wake_the_due() else time.monotonic()
@@ -56,10 +56,10 @@ class Scheduler:
             soon = registry.unsettled or not looked or timers.first < time.time() + _IDLE_SECONDS
             await asyncio.sleep(_GRAIN_SECONDS if soon else _IDLE_SECONDS)
 
-    def _step_back(self, seconds: float) -> None:
+    async def _step_back(self, seconds: float) -> None:
         """Have every stream with a timer told the new time, from which its waits then go on."""
         log.warning("The wall clock has stepped back by %.0f s", seconds)
-        self._registry.take_stock()
+        await self._registry.summarise()  # Which sets every awake stream's timer.
         self._timers.step_back()
         self._registry.journal.next.all_timers_due = True
         self._committer.soon()

@@ -5,7 +5,7 @@ from itertools import count
 
 import pytest
 
-from streamphi.daemon.awake import TURN_SECONDS
+from streamphi.daemon.pump import READING_SECONDS
 from streamphi.daemon.status import Histogram
 from tests import sources
 from tests.daemon.rig import rigged
@@ -28,7 +28,7 @@ async def test_a_turn_ends_when_its_time_is_up_and_the_next_goes_on(new_rig):
     rig = await new_rig()
     for symbol in "xyzxy":
         rig.receive("a", symbol)
-    clock = count(0, 0.4 * TURN_SECONDS).__next__
+    clock = count(0, 0.4 * READING_SECONDS).__next__
     assert (rig.pump.turn(clock), rig.connection.taken) == (False, 3)
     assert (rig.pump.turn(clock), rig.connection.taken) == (True, 5)
     assert [p["symbol"] for p in rig.connection.published[PREDICTIONS]] == list("xyzxy")
@@ -93,6 +93,16 @@ async def test_messages_that_are_read_together_give_what_they_give_alone(tmp_pat
         settings, live = together.config.settings.for_stream("a"), together.registry.awake["a"]
         recovered = together.store.stream("a", settings).learner
         assert recovered.predict("1") == live.stream.learner.predict("1")
+
+
+async def test_messages_that_are_dealt_round_make_one_record_for_each_stream(new_rig):
+    rig, dealt = await new_rig(), [(f"s{number % 20}", "x") for number in range(200)]
+    for _ in range(2):  # The first time, the streams begin.
+        await rig.settle()
+        rig.read_together(dealt)
+        rig.pump.turn(lambda: 0.0)
+    records = [awake.tail.pending for awake in rig.registry.awake.values()]
+    assert [[len(record.events) for record in each] for each in records] == [[10]] * 20
 
 
 async def test_each_message_for_one_stream_too_many_is_counted(new_rig):
