@@ -10,18 +10,19 @@ from typing import Any
 
 import aiomqtt
 import msgspec
+from aiomqtt.exceptions import MqttConnectError
 
 from streamphi.cli.common import fail, run_loop
 from streamphi.mqtt import client_options
 from streamphi.settings import Mqtt
-from streamphi.wire.sparkplug_topics import CERTIFICATES
 from streamphi.wire.topics import Topics
 
+_RETRY_SECONDS = 2.0
 _QUEUED_MESSAGES = 10_000  # Past this, a slow terminal misses messages.
 
 
-def new_client(mqtt: Mqtt, job: str) -> aiomqtt.Client:
-    """Not yet connected. `job` names it in the broker's log. Exits 2 if a file can't be used."""
+def _new_client(mqtt: Mqtt, job: str) -> aiomqtt.Client:
+    """An unconnected client, named `job` in the broker's log. Exits 2 if a file can't be used."""
     try:
         options = client_options(mqtt)
     except (OSError, UnicodeError):
@@ -45,7 +46,7 @@ class _Answer(msgspec.Struct):
 
 
 def ask(mqtt: Mqtt, verb: str, fields: dict[str, object], seconds: float) -> Any:
-    """The answer's `data`, or exit 2 with the cause."""
+    """Sends the daemon a request, and gives its answer's `data`. Exits 2 with any error's cause."""
     request_id = secrets.token_hex(8)
     try:
         payload = msgspec.json.encode({"id": request_id, **fields})
@@ -69,7 +70,7 @@ def ask(mqtt: Mqtt, verb: str, fields: dict[str, object], seconds: float) -> Any
 async def _exchange(
     mqtt: Mqtt, topics: Topics, verb: str, payload: bytes, wanted: str, seconds: float
 ) -> _Answer | None:
-    async with new_client(mqtt, "ask") as client:
+    async with _new_client(mqtt, "ask") as client:
         await client.subscribe(topics.response(verb))
         # At QoS 0 the broker keeps it for no absent daemon, to be carried out long after we failed.
         await client.publish(topics.request(verb), payload)
@@ -94,12 +95,14 @@ def listen(
     started: Callable[[], None],
     heard: Heard,
     each_second: Callable[[], None] = lambda: None,
+    retrying: Callable[[str], None] | None = None,
 ) -> str | None:
-    """Until the time is up, `heard` returns False, Ctrl-C, or the connection is lost.
+    """Passes messages to `heard` until it returns False, the time is up, or Ctrl-C is pressed.
 
-    Only the last returns anything: a line that says so. Exits 2 if it can't start to listen.
+    Exits 2 if it can't start to listen, and returns a line if it loses the connection. With
+    `retrying`, that is told of a broker that is away, and listening goes on when it is back.
     """
-    listening = False
+    listening = failed = False
 
     async def tick() -> None:
         while True:
@@ -113,10 +116,11 @@ def listen(
 
     async def session() -> None:
         nonlocal listening
-        async with new_client(mqtt, "check") as client:
+        async with _new_client(mqtt, "listen") as client:
             codes = await client.subscribe([(wanted, 0) for wanted in filters])
-            for wanted, code in zip(filters, codes, strict=True):
-                if code != 0 and not wanted.startswith(CERTIFICATES):
+            # Whoever goes on retrying needs only the first filter.
+            for wanted, code in zip(filters[:1] if retrying else filters, codes, strict=False):
+                if code != 0:
                     fail(f"{mqtt.broker} refused the subscription to {wanted}")
             listening = True
             started()
@@ -125,11 +129,19 @@ def listen(
                 await asyncio.wait_for(receive(client), seconds)
             ticking.cancel()
 
-    try:
-        with suppress(KeyboardInterrupt):
-            run_loop(session())
-    except aiomqtt.MqttError as error:
-        if not listening:
-            fail(f"no connection to {mqtt.broker}: {error}")
-        return f"lost the connection to {mqtt.broker}"
+    with suppress(KeyboardInterrupt):
+        while True:
+            try:
+                return run_loop(session())
+            except aiomqtt.MqttError as error:
+                problem = f"no connection to {mqtt.broker} ({error})"
+                if refused := isinstance(error, MqttConnectError):
+                    problem = f"{mqtt.broker} refused the connection ({error})"
+            if not (listening or failed) and (refused or not retrying):
+                fail(problem)
+            if not retrying:
+                return f"lost the connection to {mqtt.broker}"
+            failed = True
+            retrying(problem)
+            time.sleep(_RETRY_SECONDS)
     return None

@@ -6,11 +6,11 @@ from pathlib import Path
 import msgspec
 import typer
 from rich.console import Console
-from rich.table import Column, Table
 from rich.text import Text
 
 from streamphi.cli.common import fail
 from streamphi.core import export
+from streamphi.reports.layout import Content, name, table
 from streamphi.reports.scores import scores
 from streamphi.reports.wording import printable
 from streamphi.store import Store, removing
@@ -19,14 +19,18 @@ from streamphi.store.database import BEHIND
 from streamphi.store.journal import Commit, Tail
 from streamphi.stream.summary import Summary
 from streamphi.views.drawing import tree
+from streamphi.views.terminal import lines
 from streamphi.wire.topics import matches
 
 _MOST_CHECKED = 1000  # A longer list comes from summaries, and shows no damage.
 
 
 def matching(store: Store, wanted: str, idle_since: float | None) -> list[Tail]:
-    """A stream that has had no live event, as after `replay`, is of no known age."""
-    names = (name for name in store.names() if wanted == "#" or matches(wanted, name))
+    """The streams whose names match the filter, and that have had no event since `idle_since`.
+
+    One that has had no live event, as after `replay`, is of no known age, and so is never idle.
+    """
+    names = (each for each in store.names() if wanted == "#" or matches(wanted, each))
     tails = [tail for tail in map(store.catalogue.tail, names) if tail]
     if idle_since is None:
         return tails
@@ -56,21 +60,13 @@ def copy(tail: Tail, source: Store, target: Store) -> None:
 
 
 def remove(folder: Path, tails: list[Tail], idle_since: float | None) -> None:
-    """A running daemon spares a stream that has had an event since `idle_since`."""
+    """Removes the streams. A running daemon spares one that has had an event since `idle_since`."""
     gone = removing.remove(folder, [Removal(tail.name, tail.id, idle_since) for tail in tails])
     typer.echo(f"Removed {gone:,} stream(s). The daemon clears their retained messages")
 
 
 def print_list(store: Store, tails: list[Tail], as_json: bool) -> None:
-    figures = ("Events", "Symbols", "States", "Bits an event")
-    table = Table(
-        Column("Stream", overflow="fold"),
-        *(Column(f, justify="right") for f in figures),
-        "Map",
-        "",
-        box=None,
-    )
-    rows = []
+    rows, cells = [], list[tuple[Content, ...]]()
     for tail in tails:
         summary, damage = _summary(store, tail, check=len(tails) <= _MOST_CHECKED)
         totals, frozen = summary.totals, summary.frozen
@@ -80,21 +76,20 @@ def print_list(store: Store, tails: list[Tail], as_json: bool) -> None:
             | {"map": totals.map, "states": totals.map_states, "log_loss_bits": bits}
             | {"frozen": frozen, "damage": damage, "last_event_time": summary.last_event_time}
         )
-        table.add_row(
-            Text(printable(tail.name)),
-            *(f"{count:,}" for count in (totals.events, totals.symbols, totals.map_states)),
-            "" if bits is None else f"{bits:.3f}",
-            Text(printable(totals.map)),
-            damage or ("frozen" if frozen else ""),
-        )
+        counts = (f"{count:,}" for count in (totals.events, totals.symbols, totals.map_states))
+        loss, remark = "" if bits is None else f"{bits:.3f}", damage or "frozen" * frozen
+        cells.append((name(tail.name), *counts, loss, name(totals.map), remark))
     if as_json:
         typer.echo(msgspec.json.encode(rows))
+    elif rows:
+        header = ("Stream", "Events", "Symbols", "States", "Bits an event", "Map", "")
+        Console().print(lines(table(header, cells, numbers=range(1, 5))))
     else:
-        Console().print(table if rows else Text(f"{store.folder} holds no such streams"))
+        typer.echo(f"{store.folder} holds no such streams")
 
 
 def print_map(store: Store, tail: Tail, form: str) -> None:
-    """`form` is a value of `--format`."""
+    """Prints a stream's map. `form` is a value of `--format`."""
     report = store.load(tail).stream.learner.report()
     if form == "json":
         report.stream = tail.name

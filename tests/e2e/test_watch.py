@@ -49,7 +49,7 @@ def test_it_follows_one_stream_beside_the_daemon(broker, client, start_daemon, w
 def test_it_waits_for_an_absent_broker(tmp_path, watch):
     broker = Broker(tmp_path)
     watcher = watch(broker)
-    watcher.wait_log(f"No connection to {broker.url}")
+    watcher.wait_log(f"Retrying: no connection to {broker.url}")
     with broker:
         watcher.wait_log("Watching streamphi/predictions/#")
 
