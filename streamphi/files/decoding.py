@@ -26,7 +26,10 @@ def events(
     stream: str,
     bins: RecordedBins,
 ) -> Iterator[Numbered]:
-    """With automatic bins the messages are read twice: for the edges, and then for the events."""
+    """The stream's events, each with its line.
+
+    With automatic bins the messages are read twice: for the edges, and then for the events.
+    """
     binned = [given for given in settings.inputs if _has_auto_bins(given)]
     if not binned:
         yield from _decoded(source, messages, Decoder(settings, patient=True), stream)
@@ -82,7 +85,7 @@ def _decoder(settings: Settings, inputs: Sequence[Input], bins: RecordedBins) ->
 
 @contextmanager
 def _spool() -> Iterator[IO[bytes]]:
-    """For the second reading, which the standard input would not allow."""
+    """A temporary file for the messages, since the standard input can't be read twice."""
     try:
         with TemporaryFile() as spool:
             yield spool

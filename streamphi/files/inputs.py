@@ -5,7 +5,7 @@ A row is read as a message whose fields are its columns. It has no topic.
 
 import json
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import jmespath
 import regex
@@ -24,39 +24,9 @@ ROWS = "rows"
 PLAIN = Input(topic=(ROWS,), stream=ROWS, ignore=())
 """The input that takes every value as it stands."""
 
-_SOURCES = ("key", "id", "time", "action", "reward")
+SOURCES = ("key", "id", "time", "action", "reward")
 # In these JMESPath nodes, all but the first child read what that one found, and not the row.
 _CHAINS = ("subexpression", "pipe", "projection", "filter_projection", "value_projection")
-
-
-class Naming(NamedTuple):
-    """The column of each field of an event, and of each side value."""
-
-    fields: dict[str, str]
-    sides: dict[str, str]
-
-
-def only_naming(inputs: list[Input]) -> Naming | None:
-    """The columns that a lone input names, if it takes their values as they stand. Else None."""
-    given = inputs[0]
-    named = {name: getattr(given, name) for name in ("field", "side", "time_format", *_SOURCES)}
-    if inputs != [PLAIN.model_copy(update=named)]:
-        return None
-    templates = {name: named[name] for name in _SOURCES if named[name]}
-    if given.field:
-        templates["symbol"] = f"{{{given.field}}}"
-    naming = Naming(
-        fields={name: _lone_column(template) for name, template in templates.items()},
-        sides={name: _lone_column(side) for name, side in given.side.items()},
-    )
-    return naming if all(naming.fields.values()) and all(naming.sides.values()) else None
-
-
-def _lone_column(template: Side | str) -> str:
-    """The column that is the whole of a template, or else ""."""
-    paths = _paths(template) if isinstance(template, str) else ()
-    columns = (column for path in paths for column in columns_in(path))
-    return next((c for c in columns if template in (f"{{{c}}}", f"{{{_path(c)}}}")), "")
 
 
 def feeding(settings: Settings, stream: str) -> list[Input]:
@@ -96,7 +66,7 @@ def inputs_for(
 
 def columns_read(given: Input) -> set[str]:
     """The names of all the columns that an input may look at."""
-    templates = [given.symbol, given.stream, *(getattr(given, name) for name in _SOURCES)]
+    templates = [given.symbol, given.stream, *(getattr(given, name) for name in SOURCES)]
     paths = [given.each, given.field, *given.where]
     for side in given.side.values():
         if isinstance(side, Side):
@@ -137,11 +107,11 @@ def template_of(columns: str, value_at: int | None = None) -> str:
     for place, (text, column) in enumerate(pieces(columns)):
         template += text.replace("{", "{{").replace("}", "}}")
         if column:
-            template += "{value}" if place == value_at else f"{{{_path(column)}}}"
+            template += "{value}" if place == value_at else f"{{{path_of(column)}}}"
     return template
 
 
-def _path(column: str) -> str:
+def path_of(column: str) -> str:
     return json.dumps(column).replace("{", r"\u007b").replace("}", r"\u007d")
 
 
@@ -187,7 +157,7 @@ def _adapted(given: Input, table: Table, options: ReadOptions, reads_value: bool
     changes: dict[str, Any] = {"topic": (ROWS,), "exclude": (), "stream": ROWS}
     if options.stream and (paths := _paths(given.stream)) and _found(paths, given, table):
         changes["stream"] = ROWS if _needs_topic(given.stream) else given.stream
-    for name in _SOURCES:
+    for name in SOURCES:
         template = getattr(given, name)
         usable = not _needs_topic(template) and _found(_paths(template), given, table)
         changes[name] = template if usable else None
@@ -198,7 +168,7 @@ def _adapted(given: Input, table: Table, options: ReadOptions, reads_value: bool
     changes["side"] = dict(_sides(given, table, options))
     where = {path: wanted for path, wanted in given.where.items() if _found({path}, given, table)}
     for column, _ in options.where:
-        where[_path(column)] = tuple(value for name, value in options.where if name == column)
+        where[path_of(column)] = tuple(value for name, value in options.where if name == column)
     changes["where"] = where
     base = given if reads_value else PLAIN
     changes["regex"] = options.regex or base.regex
@@ -214,12 +184,12 @@ def _adapted(given: Input, table: Table, options: ReadOptions, reads_value: bool
 def _sides(given: Input, table: Table, options: ReadOptions) -> Iterator[tuple[str, Side | str]]:
     """The side values by name. One that comes from a topic is sought in the column of its name."""
     for column in options.side:
-        yield column, f"{{{_path(column)}}}"
+        yield column, f"{{{path_of(column)}}}"
     for name, side in given.side.items():
         if isinstance(side, str):
-            side = f"{{{_path(name)}}}" if _needs_topic(side) else side
+            side = f"{{{path_of(name)}}}" if _needs_topic(side) else side
         elif side.topic:
-            side = side.model_copy(update={"topic": None, "field": _path(name)})
+            side = side.model_copy(update={"topic": None, "field": path_of(name)})
         if name not in options.side or _found(_side_paths(side), given, table):
             yield name, side
 
@@ -241,19 +211,19 @@ def _value(given: Input, table: Table, symbol: str | None) -> dict[str, str | No
         stepped = given.mask or given.bins or (given.regex and column not in groups)
         changes["symbol"] = template_of(symbol, last if stepped else None)
         if not stepped:
-            return changes | {"field": _path(searched) if groups else None}
+            return changes | {"field": path_of(searched) if groups else None}
     if column not in groups:
         searched = column
     wanted = (column, given.field, "value", "symbol")
     if group := next((name for name in wanted if name in groups), None):
         # `field` names either the text to search or the group, so `each` hands over the text.
-        return changes | {"each": f"[{_path(searched)}]", "field": group}
-    return changes | {"field": _path(searched)}
+        return changes | {"each": f"[{path_of(searched)}]", "field": group}
+    return changes | {"field": path_of(searched)}
 
 
 def _lacked(given: Input, adapted: Input, table: Table) -> Iterator[str]:
     """The settings of the config's input that found no column."""
-    yield from (name for name in _SOURCES if getattr(given, name) and not getattr(adapted, name))
+    yield from (name for name in SOURCES if getattr(given, name) and not getattr(adapted, name))
     yield from (f"where.{path}" for path in given.where if path not in adapted.where)
     for name in given.side:
         if not _found(_side_paths(adapted.side[name]), adapted, table):

@@ -157,7 +157,7 @@ class Playback:
         return self._learner.seq - self._before.events
 
     def _runs(self, events: list[Numbered]) -> Iterator[list[Numbered]]:
-        """An event that may be dropped goes alone, so that its line can be named."""
+        """The events in batches. One that may be dropped goes alone, so that its line is known."""
         singly = self._prediction_lines is not None or self._learner.settings.mode == "control"
         for alone, group in groupby(events, lambda pair: singly or pair[1].id is not None):
             run = list(group)
@@ -182,7 +182,7 @@ class Playback:
             self._source.skip(reason, run[0][0])
 
     def _apply(self, record: Record, predict: bool = False) -> list[str]:
-        """Write and count what it gives. Returns a reason for each event that was skipped."""
+        """Applies a record and writes its outputs. Returns a reason for each skipped event."""
         effects = self._stream.apply(record, predict=predict, report=False)
         for fault in effects.faults:
             raise fault

@@ -12,8 +12,9 @@ from streamphi.wire.remembered import Change, RememberedValues
 
 
 class RecordedBins:
-    """They are those that the daemon would choose, or else come from all that was recorded.
+    """The bins that the daemon would choose for each source of numbers in a recording.
 
+    A source with too few readings for that gets bins from all that it has.
     Each pass starts from `entries`. The first tells `note` and `finish`, and the second `use`.
     """
 
@@ -36,7 +37,7 @@ class RecordedBins:
                 self._waiting_live[entry] = state
 
     def entries(self) -> list[Change]:
-        """For a decoder to recall."""
+        """The bins so far, in the form that `Decoder.recall` takes."""
         chosen = self._bins.items()
         return [*self._inputs, *((e, msgspec.json.encode(state_of(bins))) for e, bins in chosen)]
 
@@ -57,7 +58,7 @@ class RecordedBins:
         self._unused_names = {name for entry in sides for name in self._bins[entry].names}
 
     def use(self, side_values: Iterable[str]) -> None:
-        """Those of one of the stream's events."""
+        """Notes an event's side values, which show whose bins this stream uses."""
         self._unused_names.difference_update(side_values)
 
     def chosen(self) -> list[Bins]:
@@ -78,7 +79,7 @@ class RecordedBins:
         return [(entry, msgspec.json.encode(state)) for entry, state in states]
 
     def _served(self, entry: str) -> bool:
-        """An event's source has its stream in second place. A side value's names no stream."""
+        """Whether the stream uses these bins. Only a symbol's source names its stream."""
         if self._is_side(entry):
             return not self._unused_names.issuperset(self._bins[entry].names)
         return bool(self._new[entry]["source"][1] == self._stream)

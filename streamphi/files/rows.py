@@ -3,7 +3,7 @@
 Times are read here and not by the input, since a whole column shows how it is spelt.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import UTC
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -16,14 +16,13 @@ from streamphi.files.columns import ReadOptions, Table, lacking
 from streamphi.files.inputs import (
     PLAIN,
     ROWS,
-    Naming,
     columns_in,
     columns_read,
     groups_of,
     inputs_for,
-    only_naming,
     template_of,
 )
+from streamphi.files.plain_rows import Getter, event_objects
 from streamphi.files.recorded_bins import RecordedBins
 from streamphi.files.recordings import Recorded
 from streamphi.files.source import FileError, Row, Source
@@ -79,14 +78,15 @@ class RowEvents:
         has_time = bool(first.time) and not (first.each and first.field not in self._groups)
         if self._options.sort and not has_time:
             raise FileError("has no times to go by: --sort needs --time COL")
-        naming = only_naming(self._inputs)
-        rows = self._event_objects(naming) if naming else self._projected()
+        own = {name: name for name in _OWN_FIELDS} | {"symbol": self._table.symbol}
+        plain = event_objects(self._inputs, self._table, own if self._own_format else {})
+        rows = self._made(plain or self._projection())
         if timed := has_time or self._own_format:
             timed, rows = self._needs_times(rows)
         if timed:
             rows = self._small(rows)
-            rows = self._timed(rows if naming else self._beside_times(rows), ordered=has_time)
-        read = self._direct if naming else self._decoded
+            rows = self._timed(rows if plain else self._beside_times(rows), ordered=has_time)
+        read = self._direct if plain else self._decoded
         for numbered in read(rows, timed):
             if timed:
                 event = numbered[1]
@@ -113,7 +113,7 @@ class RowEvents:
             source.notes.append(f"bins = {{ edges = [{edges}], hysteresis = {margin} }}")
 
     def _direct(self, rows: Iterator[Row], timed: bool) -> Iterator[Numbered]:
-        """As `_decoded`, for rows that are event objects already. It takes a third of the time."""
+        """As `_decoded`, for rows that are event objects already."""
         event_of = event_format(self._model, self._base.limits.symbol_length).event
         for line, row in rows:
             arrival = None
@@ -129,25 +129,15 @@ class RowEvents:
             else:
                 yield line, event
 
-    def _event_objects(self, naming: Naming) -> Iterator[Row]:
-        """The rows in streamphi's own event format."""
-        table = self._table
-        own = {name: name for name in _OWN_FIELDS} | {"symbol": table.symbol}
-        named = (own if self._own_format else {}) | naming.fields
-        fields = [(name, table.getter(column)) for name, column in named.items()]
-        sides = [(name, table.getter(column)) for name, column in naming.sides.items()]
-        for line, row in table.rows:
-            values = {}
-            for name, get in fields:
-                values[name] = get(row)
-            if sides:
-                values["side"] = {name: get(row) for name, get in sides}
+    def _made(self, make: Getter) -> Iterator[Row]:
+        """What `make` makes of each row. A row of which it makes None counts as filtered."""
+        for line, row in self._table.rows:
             if self._unseen:
-                self._note_seen(row)
-            yield line, values
-
-    def _note_seen(self, row: dict[str, Any]) -> None:
-        self._unseen = {name: get for name, get in self._unseen.items() if get(row) is None}
+                self._unseen = {name: get for name, get in self._unseen.items() if get(row) is None}
+            if (values := make(row)) is None:
+                self._source.skip("filtered", line)
+            else:
+                yield line, values
 
     def _with_defaults(self, given: Input) -> Input:
         """The input with the columns that count even where nobody names them."""
@@ -166,22 +156,23 @@ class RowEvents:
         if self._unseen and self._table.names:
             raise lacking(min(self._unseen), [*self._table.names, *self._groups])
 
-    def _projected(self) -> Iterator[Row]:
-        """The rows with only those columns that are read, named as the inputs name them."""
+    def _projection(self) -> Getter:
+        """A function that keeps a row's columns that are read, named as the inputs name them."""
         table = self._table
         names = self._columns | ({table.symbol, *_OWN_FIELDS} if self._own_format else set())
         getters = [(name, table.getter(name)) for name in names]
         # A condition such as score > `0.8` compares numbers, and a table's cells are text.
         conditions = [path for given in self._inputs for path in given.where if "`" in path]
         compared = names & {name for path in conditions for name in columns_in(path)}
-        for line, row in table.rows:
+
+        def projected(row: dict[str, Any]) -> dict[str, Any]:
             values = {name: get(row) for name, get in getters}
             for name in compared:
                 if type(cell := values[name]) is str and (figure := number(cell)) is not None:
                     values[name] = figure
-            if self._unseen:
-                self._note_seen(row)
-            yield line, values
+            return values
+
+        return projected
 
     def _needs_times(self, rows: Iterator[Row]) -> tuple[bool, Iterator[Row]]:
         """Whether to read the times, and the rows again. Times that nobody uses refuse no file."""
@@ -218,7 +209,7 @@ class RowEvents:
         rows = timestamps.timed(source, rows, spelling, required=bool(options.time))
         return timestamps.oldest_first(source, rows, options.sort) if ordered else rows
 
-    def _time_reader(self, template: str) -> Callable[[dict[str, Any]], Any]:
+    def _time_reader(self, template: str) -> Getter:
         """A function that finds a row's time, as it is written."""
         column = template.strip('{"}')
         if column in {*self._columns, "time"} - {*self._groups}:

@@ -16,7 +16,7 @@ _ANYWAY = "--format lines takes each line as a symbol"
 
 
 def is_xml(source: Source) -> bool:
-    """Symbols may stand in angle brackets too, but those are never closed."""
+    """Whether the file is XML. Symbols may stand in angle brackets too, but are never closed."""
     lines = _filled(source)
     closed = any("</" in line or "/>" in line for line in lines)
     return bool(_XML_START.match(lines[0]) or (closed and _TAG.match(lines[0])))
@@ -27,7 +27,7 @@ def other_xml() -> FileError:
 
 
 def refuse_indented_json(source: Source) -> None:
-    """Some lines of it are JSON by themselves, and would pass for the file's events."""
+    """Refuses an indented JSON object, some of whose lines would pass for events."""
     first, *rest = _filled(source)
     if first.startswith("{") and rest and _JSON_FIELD.match(rest[0]) and rest[0][0] != "{":
         raise FileError(
@@ -37,14 +37,14 @@ def refuse_indented_json(source: Source) -> None:
 
 
 def refuse_yaml(source: Source) -> None:
-    """Symbols may have a colon too, but aren't indented."""
+    """Refuses YAML. Symbols may have a colon too, but aren't indented."""
     fields = [field for text in source.head if (field := _YAML_FIELD.match(text))]
     if 2 * len(fields) > len(_filled(source)) and len({field[1] for field in fields}) > 1:
         raise FileError(f"looks like YAML: save its events as CSV or JSON Lines. {_ANYWAY}")
 
 
 def refuse_log(source: Source) -> None:
-    """Lines that hold their own time never come again, so nothing can be learnt from them."""
+    """Refuses a raw log. Lines that hold their own time never come again, so they teach nothing."""
     lines = [line[:_START] for line in _filled(source)]
     stamped = [line for line in lines if _STAMP.search(line) and re.search(r"[\s,;|]", line)]
     mostly = 2 * len({*stamped}) > len(lines) >= _FEWEST_LINES

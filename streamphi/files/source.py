@@ -99,7 +99,7 @@ class Source:
             raise FileError(f"is damaged or cut short: {error}") from None
 
     def _skip_undecodable(self, number: int, line: str, recording: bool) -> None:
-        """mosquitto_sub writes a payload's bytes as they are. JSON keeps them to one line."""
+        """Skips a line of JSON that isn't UTF-8, as a binary payload gives. Refuses any other."""
         if not line.startswith('{"'):
             advice = _RECORD_AS_HEX if recording else "save it as UTF-8"
             raise FileError(f"is not UTF-8 text (line {number}): {advice}")

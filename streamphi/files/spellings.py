@@ -87,7 +87,7 @@ def _settled(source: Source, rows: Iterator[Row]) -> tuple[str | None, Iterator[
 
 
 def _check_count(source: Source, numbers: list[tuple[float, int, str]]) -> None:
-    """A number says neither its unit nor its epoch, unless it makes sense as Unix time."""
+    """Refuses, or warns of, times that are plain numbers and make no sense as Unix time."""
     number, line, text = median_low(numbers)
     has = f"has the time {text[:40]} on line {line}"
     if all(_SERIALS.start <= n < _SERIALS.stop for n, _, _ in numbers):
@@ -115,7 +115,7 @@ def _check_count(source: Source, numbers: list[tuple[float, int, str]]) -> None:
 
 
 def _check_short_years(given: list[tuple[int, str]]) -> None:
-    """In 24-03-11 the year may be first: so it is with dashes, or if only the last field moves."""
+    """Refuses dates such as 24-03-11, where dashes or a moving last field suggest a first year."""
     dates = [(line, date) for line, text in given if (date := times.NUMERIC_DATE.search(text))]
     if all(len(d[1]) == len(d[4]) == 2 and int(d[3]) <= 12 and int(d[4]) <= 31 for _, d in dates):
         firsts, lasts = ({date[field] for _, date in dates} for field in (1, 4))
@@ -128,7 +128,7 @@ def _check_short_years(given: list[tuple[int, str]]) -> None:
 
 
 def _yearless(source: Source, form: str, spelling: Spelling) -> TimeParser:
-    """Each row gets the first year that doesn't put it long before the row above."""
+    """A parser of times without a year. Each gets the first that keeps it near the row above."""
     if not re.search("%[dj]", form):
         raise FileError("can't be read with that --time-format: a time needs its date")
 

@@ -28,7 +28,7 @@ _MAX_SEPARATORS = 2**20
 
 
 class Header(NamedTuple):
-    """`line` counts from 1. In a single column without a header it is 0, and the name is ours."""
+    """A table's column names, and their line from 1. A lone column without a header has line 0."""
 
     line: int
     separator: str

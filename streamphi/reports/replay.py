@@ -168,7 +168,7 @@ def _verdict(result: Result) -> str:
 
 
 def _predicted(result: Result) -> str:
-    """In control mode the model predicts rewards, and every score is about those."""
+    """The word for what the scores are about. In control mode the model predicts rewards."""
     return "symbol" if result.mean_reward is None else "reward"
 
 

@@ -38,7 +38,7 @@ class AlertTally:
             heapq.heappop(kept)
 
     def kept(self, kind: str, target: str | None = None) -> tuple[list[Alert], int]:
-        """Those that were kept, the most surprising or latest first, and how many were raised."""
+        """The kept alerts, the most surprising or latest first, and how many were raised."""
         ranked = sorted(self._kept[kind, target], reverse=True)
         return [alert for _, _, alert in ranked], self._raised[kind, target]
 

@@ -56,6 +56,9 @@ def gist(events):
         'field = "heat"\nbits = { 0 = "estop" }\nnewly_raised = true',
         'field = "text"\nregex = "^WARN job (?P<job>.)(?P<value>.*)"\nmask = true\nkey = "job"',
         'symbol = "{machine}:{state}"',
+        'field = "state"\nignore = []\nkey = "{value}!"',
+        'symbol = "<{machine}:{state}>"\nignore = []\nwhere = { state = ["1", "3"] }',
+        'field = "state"\nsymbol = "is {value}"\nignore = []\nkey = "{machine}{{{heat}}}"',
         'field = "state"\nignore = []\nkey = "machine"\nid = "n"\nside.h = "{heat}"',
     ],
 )
