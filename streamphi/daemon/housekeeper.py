@@ -20,6 +20,7 @@ from streamphi.store import Store, StoreError
 from streamphi.store.journal import Tail
 from streamphi.stream.records import Shrink
 from streamphi.stream.stream import Stream
+from streamphi.wire.held import held_for
 
 _LOOK_SECONDS = 1.0  # When no commit comes.
 _STREAMS_PER_ROUND, _BYTES_PER_ROUND = 200, 16 << 20  # What is saved at once, and so held twice.
@@ -34,6 +35,7 @@ class Housekeeper:
     ) -> None:
         self._limits, self._status, self._store = config.limits, status, store
         self._registry, self._committer, self._journal = registry, committer, store.journal
+        self._memory = config.decoder.memory  # It outlasts a reload.
         self._long: set[Awake] = set()
         self._rest_until = 0.0
 
@@ -199,6 +201,9 @@ class Housekeeper:
                     registry.drop(awake)
                 journal.remove(tail)
                 registry.being_removed.add(name)
+            for entry in [*held_for(registry.being_removed, self._memory.kept())]:
+                self._memory.forget(entry)
+            journal.next.remembered.update(self._memory.changes())
             log.info("Removing %d stream(s), as requested", len(registry.being_removed))
             await self._committer.now()
             registry.being_removed.clear()

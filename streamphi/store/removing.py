@@ -9,6 +9,7 @@ from streamphi.store import database
 from streamphi.store.catalogue import Removal
 from streamphi.store.database import StoreError, explained, put, transaction
 from streamphi.store.store import InUse, Store
+from streamphi.wire.held import held_for
 
 _PATIENCE_SECONDS = 30  # A daemon looks every second, once it has started.
 
@@ -23,6 +24,8 @@ def remove(folder: Path, removals: list[Removal]) -> int:
             for removal in removals:
                 if tail := store.catalogue.tail(removal.name):
                     store.journal.remove(tail)
+            held = held_for({removal.name for removal in removals}, store.remembered())
+            store.journal.next.remembered = dict.fromkeys(held)
             store.commit(store.journal.take())
     except InUse:
         with explained(folder):

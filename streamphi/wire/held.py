@@ -5,7 +5,7 @@ Each set of bins has one entry in the inputs' memory. It holds `edges` and `hyst
 bins while live readings waited.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import msgspec
@@ -130,6 +130,14 @@ def source_states(changes: Iterable[Change]) -> Iterator[tuple[str, State]]:
     for name, stored in changes:
         if stored and is_kept(name) and "." not in name:
             yield name, msgspec.json.decode(stored)
+
+
+def held_for(streams: Container[str], changes: Iterable[Change]) -> Iterator[str]:
+    """The entries among these in which events wait to enter one of the streams."""
+    for entry, state in source_states(changes):
+        match state.get("source"):
+            case [_, str(stream), list()] if stream in streams:
+                yield from (entry, *_format_2_entries(entry, state))
 
 
 def state_of(bins: Bins) -> State:

@@ -75,15 +75,24 @@ def test_streams_are_removed_by_filter_or_age_while_the_daemon_runs(start_daemon
     assert [(row["stream"], row["events"]) for row in listed] == [("old/0", 1)]
 
 
+KEYED = """
+inputs = [
+  { topic = "in/+", stream = "{topic[1]}", each = "@", field = "symbol", key = "key" },
+  { topic = "heat/+", stream = "gone", key = "{topic[1]}", bins = "auto" },
+]
+"""
+
+
 @pytest.mark.parametrize("running", [True, False])
 def test_a_removed_stream_leaves_no_copy_of_its_keys(start_daemon, client, tmp_path, running):
     def copies(folder):
         return sum(path.read_bytes().count(b"ann@") for path in folder.rglob("*") if path.is_file())
 
-    daemon = start_daemon("--set", "limits.journal_bytes=2000000")
+    daemon = start_daemon("--set", "limits.journal_bytes=2000000", config=KEYED)
+    client.publish("heat/ann@home", "20.5")  # It waits for bins.
     for _ in range(10):
-        client.publish("streamphi/events/gone", [{"symbol": "x", "key": "ann@home"}] * 200)
-        client.publish("streamphi/events/kept", [{"symbol": "x", "key": "bob@home"}] * 20)
+        client.publish("in/gone", [{"symbol": "x", "key": "ann@home"}] * 200)
+        client.publish("in/kept", [{"symbol": "x", "key": "bob@home"}] * 20)
     client.wait_seq("kept", 200)
     until(lambda: daemon.metric("streamphi_backlog_messages") == 0)
     if not running:
@@ -97,7 +106,7 @@ def test_a_removed_stream_leaves_no_copy_of_its_keys(start_daemon, client, tmp_p
     assert (copies(state), copies(tmp_path / "copy")) == (0, 0)
     if not running:
         daemon.start()
-    client.publish("streamphi/events/kept", "x")
+    client.publish("in/kept", [{"symbol": "x", "key": "bob@home"}])
     assert client.wait_seq("kept", 201)["seq"] == 201
 
 
