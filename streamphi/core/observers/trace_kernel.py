@@ -2,7 +2,7 @@
 
 from streamphi.core.engine.compiling import Array, kernel
 from streamphi.core.observers.waiting import state
-from streamphi.core.observers.warning_kernel import CLOSED, EPISODE, QUIET
+from streamphi.core.observers.warning_kernel import CLOSED, EPISODE, QUIET, UNTRIED
 
 
 @kernel
@@ -17,4 +17,5 @@ def warning_rows(trace: Array, steps: Array, column: int, rows: Array) -> None:
             EPISODE * (flags & state.COUNTED_HIT > 0)
             + QUIET * (flags & state.IS_QUIET > 0)
             + CLOSED * (flags & state.CLOSED > 0)
+            + UNTRIED * (flags & state.UNTRIED > 0)
         )

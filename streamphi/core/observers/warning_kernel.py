@@ -15,7 +15,7 @@ import numpy as np
 
 from streamphi.core.engine.compiling import Array, Item, helper, kernel, layout
 
-EPISODE, QUIET, CLOSED = 1, 2, 4
+EPISODE, QUIET, CLOSED, UNTRIED = 1, 2, 4, 8
 ROW = layout(
     slot="<i8",
     seq="<i8",
@@ -25,6 +25,7 @@ ROW = layout(
     # EPISODE: the target happened here, and not within `onset` of the last time.
     # QUIET: from this row until the key's next, it is within `onset` of the last time.
     # CLOSED: the key goes after this row, and its slot is free.
+    # UNTRIED: the probability has little evidence, so it raises no warning during `warm_up`.
     flags="<i8",
 )
 
@@ -167,7 +168,8 @@ def _judge(counts: Item, key: Item, row: Item, lane: int, probability: float) ->
         if not key.over & bit or math.isnan(key.over_since[lane]):
             key.over |= bit
             key.over_since[lane] = row.time
-        if row.seq >= counts.warm_up and not row.time - key.over_since[lane] < counts.hold:
+        early = row.flags & UNTRIED and row.seq < counts.warm_up
+        if not early and not row.time - key.over_since[lane] < counts.hold:
             counts.warnings[lane] += 1
             key.warned |= bit
             key.raised_at[lane] = row.position

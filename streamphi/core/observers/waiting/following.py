@@ -4,6 +4,7 @@ import math
 
 from streamphi.core.engine.compiling import Array, Item, helper, kernel, widened
 from streamphi.core.observers.waiting.contexts import TICKS, find_rows, note, place_of
+from streamphi.core.observers.waiting.hazard import is_informed
 from streamphi.core.observers.waiting.questions import (
     THIN_PENDING,
     TOLD,
@@ -27,6 +28,7 @@ from streamphi.core.observers.waiting.state import (
     NEXT,
     TARGET,
     TICK,
+    UNTRIED,
     Arrays,
 )
 
@@ -231,6 +233,8 @@ def follow(
         if head.horizons and what != CUT:
             if (at if head.timed else time) - key.hit_time < head.onset:
                 flags |= IS_QUIET
+            if c.horizons[0].chained and not is_informed(c, c.horizons[0].edge):
+                flags |= UNTRIED
             row = c.trace[head.traced]
             row[0], row[1], row[2], row[3], row[4] = slot, at, time, number, flags
             for horizon in range(head.horizons):

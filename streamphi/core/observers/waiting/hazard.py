@@ -159,7 +159,8 @@ def count(c: Arrays, question: int, known: int, further: float) -> None:
                     c.counts[row, ENDED, at] /= 2
     if ended and 0 < last < bins - 1:
         low, high = c.edges[last - 1], c.edges[last]
-        part = min(max(int(PARTS * (wait - low) / (high - low)), 0), PARTS - 1)
+        wait = max(wait, low)  # After a stray time, the answer may come before what was counted.
+        part = min(int(PARTS * (wait - low) / (high - low)), PARTS - 1)
         c.parts[last, part, 0] += 1
         c.parts[last, part, 1] += (wait - c.parts[last, part, 1]) / c.parts[last, part, 0]
         if c.parts[last, part, 0] > MEMORY:

@@ -30,6 +30,7 @@ WEIGHTS, FIRST_VARIANCES, PULLS, COVARIANCE = range(4)
 
 # The flags of a row of the trace.
 HIT, COUNTED_HIT, IS_QUIET, CLOSED, TICK = 1, 2, 4, 8, 16
+UNTRIED = 32  # The probabilities rest on the map's chain, and have yet to be tried enough.
 
 HEAD = layout(
     awaits="<i8",
