@@ -8,20 +8,20 @@ import numpy as np
 
 from streamphi.core import saving
 from streamphi.core.control.controller import Controller
-from streamphi.core.engine.compiling import Array
-from streamphi.core.engine.stepping import SURPRISE
 from streamphi.core.explanation import Explanation
+from streamphi.core.flow import Flow, flow
+from streamphi.core.kit.calibration import calibration
+from streamphi.core.kit.compiling import Array
 from streamphi.core.map_report import MapReport
 from streamphi.core.options import MAX_STEPS, ModelSettings
 from streamphi.core.ranked import OpenKey
-from streamphi.core.reading.calibration import calibration
-from streamphi.core.symbol_model import SymbolModel
+from streamphi.core.ranking import rank
+from streamphi.core.rows.clock import EventClock
+from streamphi.core.symbols.engine.stepping import SURPRISE
+from streamphi.core.symbols.model import SymbolModel
 from streamphi.core.timeline.batches import learn_batch, learn_run, note_bits, run_of
-from streamphi.core.timeline.clock import EventClock
 from streamphi.core.timeline.explaining import explain
-from streamphi.core.timeline.flow import Flow, flow
 from streamphi.core.timeline.predicting import note_prediction, predict
-from streamphi.core.timeline.ranking import rank
 from streamphi.core.timeline.timeline import Timeline
 from streamphi.core.values import (
     Alert,

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from streamphi.core.engine.compiling import Array
 from streamphi.core.explanation import NextExplanation
+from streamphi.core.kit.compiling import Array
 from streamphi.core.map_report import MapReport
 from streamphi.core.options import Target
-from streamphi.core.selection.selector import Progress
+from streamphi.core.symbols.selection.selector import Progress
 from streamphi.core.values import Event, Outcome, Prediction, Snapshot, Switch
 
 NO_KEY, BLANK = 0, 1  # The slots of events without a key, and of a key that has had no event.

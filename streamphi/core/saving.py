@@ -5,12 +5,12 @@ from functools import lru_cache
 
 from pydantic import ValidationError
 
-from streamphi.core import format1
 from streamphi.core.control.controller import Controller
-from streamphi.core.engine.packing import newer
-from streamphi.core.engine.sections import contexts_in
+from streamphi.core.kit.packing import newer
+from streamphi.core.migrations import format1
 from streamphi.core.options import ModelSettings
-from streamphi.core.symbol_model import SymbolModel
+from streamphi.core.symbols.engine.sections import contexts_in
+from streamphi.core.symbols.model import SymbolModel
 from streamphi.core.timeline.timeline import Timeline
 from streamphi.core.values import DamagedSnapshot, NewerFormat, Snapshot, WouldLose
 

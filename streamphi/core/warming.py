@@ -4,16 +4,16 @@ from functools import cache
 
 import numpy as np
 
-from streamphi.core.engine.alphabet import Alphabet
-from streamphi.core.engine.arrays import Engine
-from streamphi.core.engine.columns import Columns
-from streamphi.core.engine.contexts import counted
-from streamphi.core.engine.counting import MOMENT, Window
 from streamphi.core.learner import Learner
-from streamphi.core.observers.waiting.curve import Curve
-from streamphi.core.observers.waiting.state import NEXT
 from streamphi.core.options import ModelSettings
-from streamphi.core.selection.selector import Progress, Selector
+from streamphi.core.symbols.engine.alphabet import Alphabet
+from streamphi.core.symbols.engine.arrays import Engine
+from streamphi.core.symbols.engine.columns import Columns
+from streamphi.core.symbols.engine.contexts import counted
+from streamphi.core.symbols.engine.counting import MOMENT, Window
+from streamphi.core.symbols.selection.selector import Progress, Selector
+from streamphi.core.waits.curve import Curve
+from streamphi.core.waits.state import NEXT
 
 # Two groups take turns, so a merged machine wins. That calls on the last kernels of selection.
 _SYMBOLS = [["abcd", "wxyz"][n % 2][pow(n, 77, 10_007) % 4] for n in range(1000)]

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
 from streamphi.core import warming
-from streamphi.core.engine.compiling import cached_kernels
+from streamphi.core.kit.compiling import cached_kernels
 
 # It ends with its parent, whose pipe then closes. Fewer collections save a tenth of its time.
 _CHILD = """

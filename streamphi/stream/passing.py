@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from streamphi.core.learner import Learner
-from streamphi.core.timeline.clock import SLACK_SECONDS, WILD_SECONDS
+from streamphi.core.rows.clock import SLACK_SECONDS, WILD_SECONDS
 from streamphi.core.values import Event
 
 Numbered = tuple[int, Event]  # An event and its line in a file.

@@ -7,7 +7,7 @@ import pytest
 from msgspec import msgpack
 
 from streamphi import Event, Learner
-from streamphi.core.timeline import format1
+from streamphi.core.migrations import lookout1 as format1
 from streamphi.core.values import DamagedSnapshot
 from tests import naive_absence
 

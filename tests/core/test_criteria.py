@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamphi.core.engine.counting import MOMENT, Window, lens_record
-from streamphi.core.selection import criteria
-from streamphi.core.selection.maps import Tree
-from streamphi.core.selection.windowed import window_trees
+from streamphi.core.symbols.engine.counting import MOMENT, Window, lens_record
+from streamphi.core.symbols.selection import criteria
+from streamphi.core.symbols.selection.maps import Tree
+from streamphi.core.symbols.selection.windowed import window_trees
 from tests import naive, sources
 
 seeded = settings(derandomize=True, deadline=None, max_examples=40, database=None)

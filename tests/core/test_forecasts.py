@@ -8,7 +8,7 @@ import pytest
 
 from streamphi import Learner
 from streamphi.core import export
-from streamphi.core.reading import long_run
+from streamphi.core.symbols.readout import long_run
 from tests import naive, sources
 
 

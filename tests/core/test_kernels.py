@@ -7,14 +7,15 @@ from pathlib import Path
 
 import pytest
 
-from streamphi.core.engine import compiling, stepping
+from streamphi.core.kit import compiling
+from streamphi.core.symbols.engine import stepping
 
 ROOT = Path(__file__).parents[2]
 COMPILES_NOTHING_LATE = """
 import gc, sys
 import numba
 import pytest
-from streamphi.core.engine.compiling import cached_kernels
+from streamphi.core.kit.compiling import cached_kernels
 from streamphi.core.warming import warm_up
 from streamphi.daemon.kernels import compile_kernels
 

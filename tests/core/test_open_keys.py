@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from streamphi import Event, Learner
-from streamphi.core.timeline import ranking
+from streamphi.core import ranking
 
 LOST = {"name": "lost", "symbols": ["lost"], "within": "end"}
 DAY = 86_400

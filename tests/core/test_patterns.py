@@ -8,8 +8,8 @@ import pytest
 
 from streamphi import Event, Learner, ModelSettings
 from streamphi.core.observers.observer import Now, Step
-from streamphi.core.observers.patterns import Patterns
 from streamphi.core.options import seconds
+from streamphi.core.patterns.stage import Patterns
 
 START = 1.7e9
 FLOOD = {"name": "flood", "steps": ["*"], "times": 11, "within": "10m"}

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from streamphi import Event, Learner, ModelSettings
-from streamphi.core.observers.precursors import Saved, Tally
-from streamphi.core.observers.precursors_kernel import MOST_OPEN
 from streamphi.core.observers.steps import STEP, Steps
 from streamphi.core.options import seconds
+from streamphi.core.targets.precursors import Saved, Tally
+from streamphi.core.targets.precursors_kernel import MOST_OPEN
 
 START = 1.7e9
 FAULT = {"name": "fault", "symbols": ["fault"], "within": "10m"}

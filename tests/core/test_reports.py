@@ -10,8 +10,8 @@ import pytest
 from streamphi import Learner, MapReport
 from streamphi.core.map_report import Context, Item, RewardBin
 from streamphi.core.options import ModelSettings
-from streamphi.core.reading.reports import shorten
-from streamphi.core.symbol_model import SymbolModel
+from streamphi.core.symbols.model import SymbolModel
+from streamphi.core.symbols.readout.reports import shorten
 from streamphi.views.map_document import map_document
 
 

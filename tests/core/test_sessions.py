@@ -5,7 +5,7 @@ import random
 import pytest
 
 from streamphi import Event, Learner
-from streamphi.core.observers.sessions import kinds
+from streamphi.core.sessions import kinds
 from streamphi.core.values import SymbolCount
 from streamphi.stream.records import Heard, Learn
 from streamphi.stream.stream import Stream

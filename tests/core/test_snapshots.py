@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from streamphi import Learner, ModelSettings
-from streamphi.core.engine import pruning, slots, trie, weights
-from streamphi.core.engine.contexts import context_of, counts_of
-from streamphi.core.engine.packing import Section, pack, version_of
-from streamphi.core.selection.naming import digest
+from streamphi.core.kit.packing import Section, pack, version_of
+from streamphi.core.symbols.engine import pruning, slots, trie, weights
+from streamphi.core.symbols.engine.contexts import context_of, counts_of
+from streamphi.core.symbols.selection.naming import digest
 from streamphi.core.values import DamagedSnapshot, NewerFormat, WouldLose
 from tests import naive, sources
 

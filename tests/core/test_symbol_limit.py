@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from streamphi import Event, Learner
-from streamphi.core.engine.contexts import context_of, counts_of
-from streamphi.core.engine.counting import UNSEEN
-from streamphi.core.engine.trie import NODES, ROOT
+from streamphi.core.symbols.engine.contexts import context_of, counts_of
+from streamphi.core.symbols.engine.counting import UNSEEN
+from streamphi.core.symbols.engine.trie import NODES, ROOT
 from tests import naive, sources
 
 CYCLE = ["fill", "cap", "label", "pack"]

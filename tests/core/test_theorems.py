@@ -6,8 +6,8 @@ from statistics import fmean
 import pytest
 
 from streamphi import Event, Learner
-from streamphi.core.engine.user_machine import memory
-from streamphi.core.selection.maps import Tree
+from streamphi.core.symbols.engine.user_machine import memory
+from streamphi.core.symbols.selection.maps import Tree
 from tests import naive, sources
 
 pytestmark = pytest.mark.slow

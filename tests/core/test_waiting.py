@@ -9,12 +9,13 @@ import numpy as np
 import pytest
 
 from streamphi import Event, Learner, ModelSettings
+from streamphi.core.migrations import curves1 as format1
 from streamphi.core.observers.steps import STEP
-from streamphi.core.observers.waiting import format1, shaping, state
-from streamphi.core.observers.waiting.curve import Curve, steps_at
-from streamphi.core.observers.waiting.following import CLOSE, EVENTS
-from streamphi.core.observers.waiting.reading import CHANCES, QUANTILES
 from streamphi.core.values import DamagedSnapshot, WouldLose
+from streamphi.core.waits import shaping, state
+from streamphi.core.waits.curve import Curve, steps_at
+from streamphi.core.waits.following import CLOSE, EVENTS
+from streamphi.core.waits.quantiles import CHANCES, QUANTILES
 from tests import naive_waiting
 
 TIMED = {"time": "event", "timezone": "UTC"}

@@ -7,10 +7,10 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from streamphi.core.observers.warning_kernel import CLOSED, EPISODE, QUIET, ROW, SWEEP
-from streamphi.core.observers.warnings import Warnings
-from streamphi.core.observers.warnings_format1 import OldWatch, carried_over
+from streamphi.core.migrations.warnings1 import OldWatch, carried_over
 from streamphi.core.options import ModelSettings, Target
+from streamphi.core.targets.warning_kernel import CLOSED, EPISODE, QUIET, ROW, SWEEP
+from streamphi.core.targets.warnings import Warnings
 from streamphi.core.values import Alert
 
 SETTINGS = ModelSettings(time="event", warm_up=0)

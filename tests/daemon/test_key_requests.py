@@ -5,7 +5,7 @@ import json
 import threading
 
 from streamphi import Learner
-from streamphi.core.timeline import ranking
+from streamphi.core import ranking
 from streamphi.daemon.claims import Claims
 from streamphi.daemon.requests import Requests
 from streamphi.mqtt import Message

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from streamphi import Learner
-from streamphi.core.engine.pruning import scale_counts
-from streamphi.core.engine.weights import first_weights, input_names
+from streamphi.core.symbols.engine.pruning import scale_counts
+from streamphi.core.symbols.engine.weights import first_weights, input_names
 from streamphi.store import Store
 from tests.store import sample, sample_daemon
 from tests.store.sample_daemon import SETTINGS, STORED, paid

@@ -5,8 +5,8 @@ import random
 import pytest
 
 from streamphi import Event, Learner, ModelSettings
-from streamphi.core.selection.selector import Selector
-from streamphi.core.symbol_model import SymbolModel
+from streamphi.core.symbols.model import SymbolModel
+from streamphi.core.symbols.selection.selector import Selector
 from streamphi.store import Store
 from streamphi.stream.records import Heard, Learn
 from tests.store.writing import Writer

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 
 from streamphi.core.control.planning import HOPEFUL, PLAIN, Place
 from streamphi.core.control.saved import Saved
-from streamphi.core.reading.chain import Counts
-from streamphi.core.selection.naming import digest
+from streamphi.core.symbols.readout.chain import Counts
+from streamphi.core.symbols.selection.naming import digest
 
 EXPLORE_MOST, EXPLORE_STEPS = 0.25, 20  # Advice is by lot on a share min(0.25, 20 / n) of steps.
 _LOTS = 4096  # One hash gives two draws of 12 bits: whether to explore, and with which action.

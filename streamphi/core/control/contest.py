@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamphi.core.engine.compiling import Array
-from streamphi.core.engine.counting import UNSEEN, Window, lens_record
+from streamphi.core.kit.compiling import Array
 from streamphi.core.map_report import Candidate
 from streamphi.core.options import ModelSettings
-from streamphi.core.selection import criteria
-from streamphi.core.selection.maps import Tree
-from streamphi.core.selection.naming import digest, short_name
-from streamphi.core.selection.windowed import window_trees
+from streamphi.core.symbols.engine.counting import UNSEEN, Window, lens_record
+from streamphi.core.symbols.selection import criteria
+from streamphi.core.symbols.selection.maps import Tree
+from streamphi.core.symbols.selection.naming import digest, short_name
+from streamphi.core.symbols.selection.windowed import window_trees
 
 # A step's row. Criteria predict column 0, the reward's code. Maps read its copy, REWARD.
 OUTCOME, OBSERVATION, ACTION, REWARD = COLUMNS = range(4)

@@ -23,17 +23,22 @@ from streamphi.core.control.rewards import (
 )
 from streamphi.core.control.saved import Saved, Trail
 from streamphi.core.control.steps import Steps
-from streamphi.core.engine.alphabet import Alphabet
-from streamphi.core.engine.packing import Section, pack, require
-from streamphi.core.engine.scores import configure, judge, new_held, new_scores
-from streamphi.core.engine.sections import pack_scores, pack_window, read_scores, read_window
-from streamphi.core.engine.stepping import EXPECTED
+from streamphi.core.kit.packing import Section, pack, require
 from streamphi.core.map_report import MapReport
 from streamphi.core.model import NO_KEY, Fed, Model, Recodings
 from streamphi.core.options import ModelSettings
-from streamphi.core.reading import reports
-from streamphi.core.reading.chain import Counts
-from streamphi.core.selection.selector import (
+from streamphi.core.symbols.engine.alphabet import Alphabet
+from streamphi.core.symbols.engine.scores import configure, judge, new_held, new_scores
+from streamphi.core.symbols.engine.sections import (
+    pack_scores,
+    pack_window,
+    read_scores,
+    read_window,
+)
+from streamphi.core.symbols.engine.stepping import EXPECTED
+from streamphi.core.symbols.readout import reports
+from streamphi.core.symbols.readout.chain import Counts
+from streamphi.core.symbols.selection.selector import (
     FIRST_INTERVAL,
     STEADY_INTERVAL,
     Progress,

@@ -8,8 +8,8 @@ it draws the advice towards whatever is little known, even several steps away, a
 import numpy as np
 from msgspec import Struct
 
-from streamphi.core.engine.compiling import Array
-from streamphi.core.selection.maps import State
+from streamphi.core.kit.compiling import Array
+from streamphi.core.symbols.selection.maps import State
 
 Place = tuple[State, State, int]  # Its states in the two maps, and the last observation.
 PLAIN, HOPEFUL = range(2)  # A `sort` of value, and also how many imagined tries it adds.

@@ -5,13 +5,13 @@ from itertools import pairwise
 
 from streamphi.core.control.contest import ACTION, OBSERVATION, OUTCOME, REWARD
 from streamphi.core.control.rewards import RewardBins, RewardCounts
-from streamphi.core.engine.alphabet import Alphabet
 from streamphi.core.map_report import ActionRewards, Item, MapReport, RewardBin
-from streamphi.core.reading.chain import CountedMap
-from streamphi.core.reading.counted_maps import side_counts
-from streamphi.core.reading.names import StateNames
-from streamphi.core.selection import criteria
-from streamphi.core.selection.maps import State, Tree
+from streamphi.core.symbols.engine.alphabet import Alphabet
+from streamphi.core.symbols.readout.chain import CountedMap
+from streamphi.core.symbols.readout.counted_maps import side_counts
+from streamphi.core.symbols.readout.names import StateNames
+from streamphi.core.symbols.selection import criteria
+from streamphi.core.symbols.selection.maps import State, Tree
 
 FIELDS = {OBSERVATION: "observation", ACTION: "action", REWARD: "reward"}
 _PAIR = 128  # A pair's code is its action's times this, plus its reward's.

@@ -5,10 +5,10 @@ from bisect import bisect_right
 import numpy as np
 from msgspec import Struct
 
-from streamphi.core.engine.active import DISCOUNT
-from streamphi.core.engine.compiling import Array
-from streamphi.core.reading.chain import Counts
-from streamphi.core.selection.maps import State
+from streamphi.core.kit.compiling import Array
+from streamphi.core.symbols.engine.active import DISCOUNT
+from streamphi.core.symbols.readout.chain import Counts
+from streamphi.core.symbols.selection.maps import State
 
 # Each reward has its own bin until there are too many to learn from; then quantiles make the bins.
 MAX_DISTINCT, QUANTILES = 16, 8

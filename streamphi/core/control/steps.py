@@ -18,13 +18,13 @@ from streamphi.core.control.contest import (
 from streamphi.core.control.planning import Place
 from streamphi.core.control.rewards import RewardBins
 from streamphi.core.control.saved import Saved, Trail
-from streamphi.core.engine.alphabet import Alphabet, use_in
-from streamphi.core.engine.arrays import LONG_WINDOW, unrolled
-from streamphi.core.engine.compiling import Array
-from streamphi.core.engine.counting import MOMENT, Window
-from streamphi.core.engine.trie import START
+from streamphi.core.kit.compiling import Array
 from streamphi.core.options import ModelSettings
-from streamphi.core.selection import criteria
+from streamphi.core.symbols.engine.alphabet import Alphabet, use_in
+from streamphi.core.symbols.engine.arrays import LONG_WINDOW, unrolled
+from streamphi.core.symbols.engine.counting import MOMENT, Window
+from streamphi.core.symbols.engine.trie import START
+from streamphi.core.symbols.selection import criteria
 
 _FIRST_SIZE = 64  # Steps. It doubles up to LONG_WINDOW, so a young stream stays small.
 _FURTHEST_BACK = 1 << 30  # Outside any window, and within the 32 bits of a moment's `back`.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from streamphi.core.engine.compiling import Array, layout
+from streamphi.core.kit.compiling import Array, layout
 
 STEP = layout(
     seq="<i8",

@@ -8,15 +8,15 @@ from operator import attrgetter
 
 import numpy as np
 
-from streamphi.core.engine.compiling import Array
-from streamphi.core.engine.feeding import FEED
-from streamphi.core.engine.stepping import (
+from streamphi.core.kit.compiling import Array
+from streamphi.core.model import BLANK, Fed, Model
+from streamphi.core.observers.observer import Step
+from streamphi.core.symbols.engine.feeding import FEED
+from streamphi.core.symbols.engine.stepping import (
     ACTIVE_BITS,
     BASELINE_BITS,
     SURPRISE,
 )
-from streamphi.core.model import BLANK, Fed, Model
-from streamphi.core.observers.observer import Step
 from streamphi.core.timeline.predicting import note_prediction
 from streamphi.core.timeline.telling import in_order
 from streamphi.core.timeline.timeline import Latest, Timeline

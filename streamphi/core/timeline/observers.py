@@ -1,20 +1,20 @@
 """All the observers of one stream, in the order in which they hear of an event."""
 
+from streamphi.core.absence.overdue_keys import OverdueKeys
+from streamphi.core.absence.overdue_symbols import OverdueSymbols
+from streamphi.core.absence.silence import Silence
+from streamphi.core.alerts.unusual import Unusual
+from streamphi.core.histories.stage import KeyHistories
 from streamphi.core.model import Model
-from streamphi.core.observers.key_histories import KeyHistories
 from streamphi.core.observers.observer import Observer
-from streamphi.core.observers.overdue_keys import OverdueKeys
-from streamphi.core.observers.overdue_symbols import OverdueSymbols
-from streamphi.core.observers.patterns import Patterns
-from streamphi.core.observers.precursors import Precursors
-from streamphi.core.observers.sessions.observer import Sessions
-from streamphi.core.observers.silence import Silence
-from streamphi.core.observers.targets import Targets
-from streamphi.core.observers.unusual import Unusual
-from streamphi.core.observers.waits import KeyWaits
 from streamphi.core.options import ModelSettings
-from streamphi.core.timeline.keys import Keys
+from streamphi.core.patterns.stage import Patterns
+from streamphi.core.rows.keys import Keys
+from streamphi.core.sessions.stage import Sessions
+from streamphi.core.targets.precursors import Precursors
+from streamphi.core.targets.stage import Targets
 from streamphi.core.values import Alert, Snapshot
+from streamphi.core.waits.stage import KeyWaits
 
 
 class Observers:

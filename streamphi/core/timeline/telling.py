@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from streamphi.core.engine.compiling import Array
-from streamphi.core.engine.stepping import CODE, STATE, SURPRISE, UNUSUAL
-from streamphi.core.engine.writing import writer
+from streamphi.core.kit.compiling import Array
 from streamphi.core.observers.observer import Now, Observer, Step
 from streamphi.core.observers.steps import STEP, Steps
+from streamphi.core.symbols.engine.stepping import CODE, STATE, SURPRISE, UNUSUAL
+from streamphi.core.symbols.engine.writing import writer
 from streamphi.core.values import Alert
 
 

@@ -9,8 +9,15 @@ from itertools import count, product
 
 from msgspec import Struct, field, msgpack
 
-from streamphi.core.engine.feeding import UNTIMED
-from streamphi.core.engine.stepping import (
+from streamphi.core.model import NO_KEY, Fed, Model
+from streamphi.core.observers.observer import Closing, Now, Step, loaded
+from streamphi.core.options import ModelSettings
+from streamphi.core.rows import keys as key_parts
+from streamphi.core.rows.clock import SLACK_SECONDS, EventClock, Timing
+from streamphi.core.rows.keys import Keys, KeyState
+from streamphi.core.rows.week import LocalWeek
+from streamphi.core.symbols.engine.feeding import UNTIMED
+from streamphi.core.symbols.engine.stepping import (
     ACTIVE_BITS,
     BASELINE_BITS,
     CODE,
@@ -19,15 +26,8 @@ from streamphi.core.engine.stepping import (
     SURPRISE,
     UNUSUAL,
 )
-from streamphi.core.model import NO_KEY, Fed, Model
-from streamphi.core.observers.observer import Closing, Now, Step, loaded
-from streamphi.core.options import ModelSettings
-from streamphi.core.timeline import keys as key_parts
-from streamphi.core.timeline.clock import SLACK_SECONDS, EventClock, Timing
-from streamphi.core.timeline.keys import Keys, KeyState
 from streamphi.core.timeline.observers import Observers
 from streamphi.core.timeline.telling import Teller, in_order
-from streamphi.core.timeline.week import LocalWeek
 from streamphi.core.values import Alert, Event, Outcome, Snapshot
 
 CLOCK, KEYS = "timeline.clock", "timeline.keys"  # Sections.

@@ -1,0 +1,1 @@
+"""The alert book, and the alert for an unusual event."""

@@ -1,0 +1,77 @@
+"""Which symbol followed which within a key, and how soon, from what the learner holds anyway."""
+
+import numpy as np
+from msgspec import Struct
+
+from streamphi.core.symbols.engine.contexts import counts_of
+from streamphi.core.symbols.engine.trie import NODES, ROOT, START
+from streamphi.core.symbols.model import SymbolModel
+from streamphi.core.timeline.timeline import Timeline
+from streamphi.core.waits.typical import typical_waits
+
+
+class FlowSymbol(Struct):
+    """It came `count` times: as a key's first event `starts` times, and as its last so far `ends`.
+
+    `wait_seconds` is about the median wait for the key's next event, where one came.
+    """
+
+    symbol: str
+    count: float
+    starts: float
+    ends: float
+    wait_seconds: float | None
+
+
+class FlowMove(Struct):
+    """`target` came right after `source`. Both are places in the list of symbols."""
+
+    source: int
+    target: int
+    count: float
+
+
+class Flow(Struct):
+    """The most frequent of `all_symbols`, and those of `all_moves` that lead between them."""
+
+    symbols: list[FlowSymbol]
+    moves: list[FlowMove]
+    all_symbols: int
+    all_moves: float
+    histories: float
+
+
+def flow(timeline: Timeline, most: int) -> Flow | None:
+    """None where the trie counts no pairs of symbols: in control mode, or at a depth of 0."""
+    if not isinstance(model := timeline.model, SymbolModel):
+        return None
+    trie, unit = model.engine.state.trie, float(model.engine.head["unit"])
+    nodes = trie.nodes[: trie.used[NODES]]
+    children = np.flatnonzero(nodes["parent"] == ROOT)
+    if not len(children):
+        return None
+    came = counts_of(trie, [ROOT], unit).get(ROOT, {})
+    codes = sorted(came, key=lambda code: (-came[code], code))[:most]
+    children = children[np.isin(nodes["token"][children], [START, *codes])]
+    rows = counts_of(trie, children.tolist(), unit)
+    after = {int(nodes["token"][node]): row for node, row in rows.items()}
+    starts, curve = after.get(START, {}), timeline.observers.waits.next_curve
+    waits = typical_waits(curve.arrays, codes) if curve else {}
+    symbols = [
+        FlowSymbol(
+            model.alphabet.name(code),
+            came[code],
+            starts.get(code, 0.0),
+            max(came[code] - sum(after.get(code, {}).values()), 0.0),
+            waits.get(code),
+        )
+        for code in codes
+    ]
+    moves = [
+        FlowMove(source, target, count)
+        for source, first in enumerate(codes)
+        for target, second in enumerate(codes)
+        if (count := after.get(first, {}).get(second))
+    ]
+    histories = sum(starts.values())
+    return Flow(symbols, moves, len(came), sum(came.values()) - histories, histories)

@@ -1,0 +1,1 @@
+"""What each open key has done so far."""

@@ -1,0 +1,1 @@
+"""Functions from the sections of an older snapshot to today's."""

@@ -1,0 +1,1 @@
+"""Patterns: steps in order within one key."""

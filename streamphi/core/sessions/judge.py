@@ -1,0 +1,373 @@
+"""Judges whole sessions, and learns from those that pass. `docs/sessions.md` gives the rules."""
+
+from collections import Counter
+from itertools import chain
+
+from msgspec import Struct, field
+
+from streamphi.core.sessions import kinds, signals
+from streamphi.core.sessions.admission import (
+    FLOOD,
+    SURELY_COMMON,
+    Suspect,
+    Suspects,
+    common_share,
+)
+from streamphi.core.sessions.kinds import Counts, Kind, Kinds, Pair, Symbols
+from streamphi.core.sessions.signals import (
+    EXTRA,
+    FAR,
+    FEWER,
+    LACKS,
+    MISSING,
+    MORE,
+    ORDER,
+    PAIR,
+    SET,
+    SHORT,
+    STRONG,
+    SYMBOL,
+    TIED,
+    Noise,
+    Reason,
+)
+from streamphi.core.sessions.verdicts import Verdict, kind_signature, symbol_signature
+from streamphi.core.values import SymbolCount, checked_signature
+
+MOST_LABELS, LABEL_BYTES = 10_000, 100  # Far more than people give by hand.
+REVIEW_EVERY = 256  # Sessions. A review costs about as much as a few of them.
+LAPSE = 2000  # Sessions without a release's kind, after which it counts as rolled back.
+FEW_KINDS = 64  # With more, a rare kind is nothing special.
+MOST_REMEMBERED = 64  # Nearest kinds. An incident repeats far fewer sets than this.
+LABELLED = "labelled abnormal"
+
+Fired = dict[str, list[Reason]]
+
+
+class Saved(Struct):
+    normal: kinds.Saved = field(default_factory=kinds.Saved)
+    noise: Noise = field(default_factory=Noise)
+    suspects: list[tuple[Reason, Suspect]] = []
+    labels: dict[str, bool] = {}  # By signature: whether it is normal.
+    number: int = 0  # Of the latest session, apart from those while frozen.
+    trusted: int = 0
+    warm: bool = False
+
+
+class Judge:
+    """`plain` holds symbols that are known to be normal, to spare `objects_to`."""
+
+    def __init__(self, saved: Saved, false_alarm_rate: float, max_symbols: int) -> None:
+        self.normal, self._suspects = Kinds(saved.normal, max_symbols), Suspects(saved.suspects)
+        self._noise, self._labels, self._rate = saved.noise, saved.labels, false_alarm_rate
+        self._number, self._trusted, self._warm = saved.number, saved.trusted, saved.warm
+        self._tolerances = signals.tolerances(self._rate, self._trusted)
+        self.plain: set[str] = set()
+        self._nearests: dict[Symbols, Symbols] = {}
+        self._changes = 0
+
+    def saved(self) -> Saved:
+        return Saved(
+            *(self.normal.saved(), self._noise, list(self._suspects.all.items()), self._labels),
+            *(self._number, self._trusted, self._warm),
+        )
+
+    def label(self, signature: str, normal: bool) -> None:
+        signature = checked_signature(signature)
+        if signature not in self._labels and len(self._labels) >= MOST_LABELS:
+            raise ValueError(f"a stream keeps {MOST_LABELS:,} labels at most")
+        self._labels[signature] = bool(normal)
+        self.plain.clear()
+
+    @property
+    def _clean_start(self) -> bool:
+        return self._trusted >= signals.CLEAN_START
+
+    @property
+    def _regular(self) -> bool:
+        return self._noise.shares.get(SET, 0.0) <= signals.REGULAR
+
+    def _quiet(self, signal: str) -> bool:
+        sessions, shares = self.normal.sessions, self._noise.shares
+        if sessions < signals.LEAST_SESSIONS or shares.get(signal, 0.0) > self._tolerances[signal]:
+            return False
+        if signal == SYMBOL and shares.get(SET, 0.0) > signals.DIVERSE:
+            return shares.get(SYMBOL, 0.0) <= self._tolerances[SHORT]
+        if signal in STRONG or signal == SET or self._regular:
+            return True
+        return signal == FAR and sessions >= signals.MANY_SESSIONS
+
+    # Symbols, as they come
+
+    def objects_to(self, symbol: str, trusted: bool) -> Verdict | None:
+        """The verdict on any session that holds this symbol, if that much is certain."""
+        label = self._label_of(symbol)
+        if label is False:
+            return Verdict(symbol_signature(symbol), extra=[symbol], remark=LABELLED)
+        if symbol in self.normal.holders:
+            self.plain.add(symbol)
+        elif not (trusted or label or (EXTRA, symbol) in self._suspects.admitted):
+            return (
+                Verdict(symbol_signature(symbol), extra=[symbol]) if self._quiet(SYMBOL) else None
+            )
+        return None
+
+    def pardons(self, symbol: str) -> bool:
+        """Whether a label vouches for the whole of the first session to bring this symbol."""
+        return symbol not in self.normal.holders and self._label_of(symbol) is True
+
+    def _label_of(self, symbol: str) -> bool | None:
+        return self._labels.get(symbol_signature(symbol)) if self._labels else None
+
+    # Whole sessions
+
+    def judge(
+        self, counts: Counts, pairs: list[Pair], trusted: bool, frozen: bool
+    ) -> Verdict | None:
+        """`counts` are in order of first appearance, and `pairs` are the new neighbours."""
+        if not frozen:
+            if not (trusted or self._warm):
+                self._end_warm_up()
+            self._number += 1
+            if self._number % REVIEW_EVERY == 0:
+                self._review()
+        symbols, unknown = frozenset(counts), []
+        if not self.plain.issuperset(symbols):
+            for symbol in counts:
+                if self._label_of(symbol) is False:
+                    return self._compared(symbol_signature(symbol), symbols, LABELLED)
+            unknown = [symbol for symbol in counts if symbol not in self.normal.holders]
+        label = self._labels.get(kind_signature(symbols)) if self._labels else None
+        if label is False:
+            return self._compared(kind_signature(symbols), symbols, LABELLED)
+
+        fired = self._fired(symbols, counts, pairs, unknown)
+        pardoned = [symbol for symbol in unknown if self._label_of(symbol)]
+        vouched = trusted or bool(pardoned) or (label is True and symbols not in self.normal.kinds)
+        if not vouched and (verdict := self._weigh(symbols, counts, fired, frozen)):
+            if self._labels.get(verdict.signature):
+                return None
+            if frozen or verdict.remark == LABELLED or not self._admits(symbols, fired):
+                return verdict
+            verdict.admitted = True
+        else:
+            verdict = None
+        if not frozen:
+            if trusted:
+                self._trusted += 1
+                self._tolerances = signals.tolerances(self._rate, self._trusted)
+            for symbol in pardoned:
+                self._suspects.admit((EXTRA, symbol), Suspect(self._number, self._number))
+            self._learn(symbols, counts, pairs, fired, vouched)
+        return verdict
+
+    def _fired(
+        self, symbols: Symbols, counts: Counts, pairs: list[Pair], unknown: list[str]
+    ) -> Fired:
+        """Every signal that the session sets off, quiet or not, the strongest first."""
+        normal, fired = self.normal, Fired()
+        if unknown:
+            fired[SYMBOL] = [(EXTRA, symbol) for symbol in unknown]
+        kind = normal.kinds.get(symbols)
+        if kind is None:
+            short = not normal.holds_a_kind(symbols)
+            wanted = self._quiet(SET) or (short and self._quiet(SHORT))
+            reasons = self._differences(symbols) if wanted else []
+            if short:
+                fired[SHORT] = [reason for reason in reasons if reason[0] == MISSING]
+            if lacking := normal.lacking(symbols):
+                fired[LACKS] = [(MISSING, symbol) for symbol in lacking]
+            fired[SET] = reasons
+        if kind is None or counts != kind.low:
+            # A young kind's counts add to the noise, but give no reason against a session.
+            young = kind is not None and kind.sessions < signals.LEAST_SESSIONS
+            for signal, reasons in signals.out_of_count(counts, kind, normal.most).items():
+                fired[signal] = [] if young and signal != FAR else reasons
+        if new := [pair for pair in pairs if pair not in normal.pairs]:
+            fired[PAIR] = [(ORDER, "\n".join(pair)) for pair in new] if kind else []
+        return fired
+
+    def _against(self, fired: Fired) -> Fired:
+        """The quiet signals, with their reasons that have not been admitted."""
+        admitted = self._suspects.admitted
+        return {
+            signal: left
+            for signal, reasons in fired.items()
+            if self._quiet(signal) and (left := [r for r in reasons if r not in admitted])
+        }
+
+    def _weigh(
+        self, symbols: Symbols, counts: Counts, fired: Fired, frozen: bool
+    ) -> Verdict | None:
+        against = self._against(fired) if fired else fired
+        if SYMBOL in against:
+            verdict = self._compared(symbol_signature(against[SYMBOL][0][1]), symbols)
+        elif against.keys() & {SHORT, LACKS, SET}:
+            verdict = self._compared(kind_signature(symbols), symbols)
+        elif against:
+            verdict = self._miscounted(symbols, counts, against)
+        elif self._is_rare(counts, frozen):
+            verdict = self._compared(kind_signature(symbols), symbols, "its symbols are rare")
+        else:
+            return None
+        if self._labels.get(verdict.signature) is False:
+            verdict.remark = LABELLED
+        return verdict
+
+    def _is_rare(self, counts: Counts, frozen: bool) -> bool:
+        """Where new kinds are everyday, only the rarest `false_alarm_rate` of sessions count."""
+        noise = self._noise
+        if noise.shares.get(SET, 0.0) < SURELY_COMMON:
+            return False
+        score = signals.rarity(counts, self.normal)
+        rare = noise.bar_is_set and score > noise.bar and frozenset(counts) not in self.normal.kinds
+        if not frozen:
+            noise.note_rarity(score, self._rate)
+        return rare
+
+    def _learn(
+        self, symbols: Symbols, counts: Counts, pairs: list[Pair], fired: Fired, vouched: bool
+    ) -> None:
+        admitted, excuses = self._suspects.admitted, list[Suspect]()
+        if admitted and fired:
+            excuses = [admitted[r] for r in chain(*fired.values()) if r in admitted]
+        holders = self.normal.holders
+        kind = self.normal.learn(symbols, counts, pairs, self._number)
+        if self.normal.holders is not holders:  # Some symbols were forgotten.
+            self.plain.clear()
+        kind.vouched |= vouched or bool(excuses)
+        for suspect in excuses:
+            suspect.last = self._number
+            kind.on_trial |= suspect.released and kind.sessions == 1
+        released = any(suspect.released for suspect in excuses)
+        self._noise.note({} if released else fired, self.normal.sessions)
+
+    # The new normal
+
+    def _admits(self, symbols: Symbols, fired: Fired) -> bool:
+        """Count a flagged session's reasons, and say whether they are now the new normal."""
+        against, suspects, number = self._against(fired), self._suspects, self._number
+        if not against:
+            return False
+        reasons = list(dict.fromkeys(chain(*against.values())))
+        strongest, nearest = next(iter(against)), self.normal.kinds.get(self._nearest(symbols))
+        if reasons[0] not in suspects.all and self._turns_noisy(strongest):
+            return not self._against(fired)
+        # After a clean start, what a strong signal finds is a fault even if it was always there.
+        strong = strongest in STRONG
+        doubted = not (strong and self._clean_start)
+        telling = strong and (self._regular or len(reasons) > 1)
+        share = common_share(len(reasons)) if telling else 0.0
+        noted = {reason: suspects.note(reason, number, nearest) for reason in reasons}
+        due = [
+            (reason, each)
+            for reason, each in noted.items()
+            if each.replaces(nearest) or each.lasts or (doubted and each.was_there_all_along(share))
+        ]
+        # A session with a fault of its own admits nothing, unless no other kind comes.
+        if len(due) < len(reasons) and all(each.share < FLOOD for _, each in due):
+            return False
+        for reason, each in due:
+            each.released = each.replaces(nearest)
+            suspects.admit(reason, each)
+        if not (strong or due[0][1].released):  # Those were false alarms, and so noise.
+            shares = self._noise.shares
+            shares[strongest] = shares.get(strongest, 0.0) + due[0][1].sessions / number
+        return True
+
+    def _turns_noisy(self, signal: str) -> bool:
+        """Count a new reason. A signal with ever new ones was quiet by luck, or is so no longer."""
+        news, tolerance = self._suspects.note(("", signal), self._number, None), self._tolerances
+        vouched = self._clean_start and signal in STRONG
+        if news.share < FLOOD and (vouched or not news.was_there_all_along(tolerance[signal])):
+            return False
+        self._noise.shares[signal] = max(min(news.rate, 0.5), 2 * tolerance[signal])
+        del self._suspects.all["", signal]
+        return True
+
+    def _end_warm_up(self) -> None:
+        """The rarest symbols don't count as normal, if all as rare fit in `false_alarm_rate`."""
+        self._warm, normal = True, self.normal
+        room, rarest = self._rate * normal.sessions, 0
+        for holders, symbols in sorted(Counter(normal.holders.values()).items()):
+            if (room := room - holders * symbols) < 0:
+                break
+            rarest = holders
+        rare = {symbol for symbol, holders in normal.holders.items() if holders <= rarest}
+        normal.forget([symbols for symbols in normal.kinds if symbols & rare])
+        self.plain.clear()
+
+    def _review(self) -> None:
+        """Forget releases that were rolled back, and rare kinds that slipped in at the start."""
+        normal, before = self.normal, self._number - LAPSE
+        normal.rank()
+        gone = [s for s, kind in normal.kinds.items() if kind.on_trial and kind.last < before]
+        if not self._clean_start and len(normal.kinds) <= FEW_KINDS and self._quiet(SHORT):
+            ranked = list(normal.kinds)
+            for at, (symbols, kind) in enumerate(normal.kinds.items()):
+                if at and not kind.vouched:
+                    away = min(len(symbols ^ commoner) for commoner in ranked[:at])
+                    if away > 1 and kind.sessions < common_share(away) * normal.sessions:
+                        gone.append(symbols)
+        normal.forget(gone)
+        self._suspects.lapse(before)
+        self.plain.clear()
+
+    # Against the nearest normal kind
+
+    def _nearest(self, symbols: Symbols) -> Symbols:
+        if symbols in self.normal.kinds:
+            return symbols
+        changes = self.normal.changes + self._suspects.changes
+        if self._changes != changes or len(self._nearests) >= MOST_REMEMBERED:
+            self._changes, self._nearests = changes, {}
+        if symbols not in self._nearests:
+            admitted = self._suspects.admitted
+            may_add, may_lack = ({s for h, s in admitted if h == how} for how in (EXTRA, MISSING))
+            self._nearests[symbols] = self.normal.nearest(symbols, may_add, may_lack)
+        return self._nearests[symbols]
+
+    def _differences(self, symbols: Symbols) -> list[Reason]:
+        nearest = self._nearest(symbols)
+        missing = [(MISSING, symbol) for symbol in sorted(nearest - symbols)]
+        return missing + [(EXTRA, symbol) for symbol in sorted(symbols - nearest)]
+
+    def _compared(self, signature: str, symbols: Symbols, remark: str = "") -> Verdict:
+        nearest = self._nearest(symbols)
+        if nearest - symbols and symbols - nearest:  # That it stopped short is the plainer account.
+            nearest = min(filter(symbols.issubset, self.normal.kinds), key=len, default=nearest)
+        return Verdict(
+            signature, sorted(nearest - symbols), sorted(symbols - nearest), remark=remark
+        )
+
+    def _miscounted(self, symbols: Symbols, counts: Counts, against: Fired) -> Verdict:
+        """Order is left out where counts are wrong, since it is then only their echo."""
+        order, kind = against.pop(PAIR, []), self.normal.kinds.get(symbols)
+        reasons = sorted(set(chain(*against.values()))) or sorted(order)
+        verdict = Verdict(kind_signature(symbols, tuple(reasons)))
+        for how, symbol in reasons:
+            if how in (MORE, FEWER):
+                tied = (how, symbol) in against.get(TIED, ())
+                usual = self._usual(symbol, counts, kind, tied)
+                verdict.counts[symbol] = SymbolCount(counts[symbol], usual)
+            else:
+                first, _, second = symbol.partition("\n")
+                verdict.order.append((first, second))
+        return verdict
+
+    def _usual(self, symbol: str, counts: Counts, kind: Kind | None, tied: bool) -> tuple[int, int]:
+        if kind is None:
+            return 1, self.normal.most[symbol]
+        partner = counts[kind.tied[symbol]]
+        return (partner, partner) if tied else (kind.low[symbol], kind.high[symbol])
+
+    # Memory
+
+    def shrink(self) -> None:
+        self.normal.shrink()
+        self._suspects.shrink()
+
+    @property
+    def memory_bytes(self) -> int:
+        suspects = Suspects.BYTES * len(self._suspects.all)
+        return self.normal.memory_bytes + suspects + LABEL_BYTES * len(self._labels)

@@ -1,0 +1,1 @@
+"""The model of predict mode: it counts symbols, selects a map and predicts."""

@@ -1,0 +1,142 @@
+"""What a stream knows besides its symbols: side fields, times and users' machines.
+
+Each gets a column of the history when it first appears. Side fields and machines also get lenses,
+over which maps compete, and all three give the blend further contexts.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from msgspec import Struct
+
+from streamphi.core.symbols.engine.alphabet import Alphabet, SavedAlphabet
+from streamphi.core.symbols.engine.arrays import Engine
+from streamphi.core.symbols.engine.counting import MAX_WIDTH, lens_record
+from streamphi.core.symbols.engine.feeding import MISSING
+from streamphi.core.symbols.engine.trie import ACTIVE, ROOT
+from streamphi.core.symbols.engine.user_machine import Machine
+
+PAIRED_FIELDS = 4  # Maps can use any one field, any two of the first four, or the first few.
+MISSING_TEXT = "(missing)"
+
+
+class Lens(Struct, forbid_unknown_fields=True):
+    """One family of trees. `missed_bits` is what it is charged for the events before it joined."""
+
+    family: int
+    columns: tuple[int, ...]
+    missed_bits: float = 0.0
+    machine: str | None = None
+
+
+class SavedColumns(Struct, forbid_unknown_fields=True):
+    lenses: list[Lens]
+    families: int
+    fields: dict[str, tuple[int, SavedAlphabet]]  # The column and its values.
+    machines: dict[str, tuple[int, str]]  # The column, and the table as it was defined.
+    time: int
+    ignored: int
+
+
+class Columns:
+    """A lens that joins late is charged `cost_now()`, the active map's Cost, for what it missed.
+
+    That makes its Cost a code for every event, like its rivals', and it must earn its own penalty.
+    """
+
+    def __init__(self, engine: Engine, saved: SavedColumns | None = None) -> None:
+        self.engine, settings = engine, engine.settings
+        saved = saved or SavedColumns([Lens(ROOT, (0,))], ACTIVE + 1, {}, {}, 0, 0)
+        self.families, self.time, self.ignored = saved.families, saved.time, saved.ignored
+        limit = settings.max_symbols + MISSING
+        self.fields = {
+            name: (column, Alphabet.restore(limit, values))
+            for name, (column, values) in saved.fields.items()
+        }
+        self.machines = {
+            table.name: Machine(table, saved.machines[table.name][0])
+            for table in settings.machines
+            if saved.machines.get(table.name, (0, ""))[1] == table.model_dump_json()
+        }
+        self.lenses = [lens for lens in saved.lenses if lens.machine in (None, *self.machines)]
+        self._install_lenses()
+
+    def saved(self) -> SavedColumns:
+        fields = {name: (at, a.saved()) for name, (at, a) in self.fields.items()}
+        machines = {
+            name: (m.column, m.table.model_dump_json()) for name, m in self.machines.items()
+        }
+        return SavedColumns(self.lenses, self.families, fields, machines, self.time, self.ignored)
+
+    def _install_lenses(self) -> None:
+        depth = self.engine.settings.max_depth
+        records = [lens_record(e.family, e.columns, 1 if e.machine else depth) for e in self.lenses]
+        self.engine.state = self.engine.state._replace(lenses=np.concatenate(records))
+
+    def _add_lens(
+        self, columns: tuple[int, ...], missed: float, machine: str | None = None
+    ) -> None:
+        self.lenses.append(Lens(self.families, columns, missed, machine))
+        self.families += 1
+        self._install_lenses()
+
+    def add_configured(self, alphabet: Alphabet, cost_now: Callable[[], float]) -> None:
+        """Add the times and the machines that the settings ask for and the stream lacks."""
+        engine = self.engine
+        if engine.settings.time != "none" and not self.time:
+            self.time, hour, part, day = gap, _, _, _ = [engine.add_column() for _ in range(4)]
+            engine.head["timed"] = True
+            engine.add_extras([(gap, gap, 1), (part, part, 0), (hour, hour, 1), (part, day, 1)])
+        for table in engine.settings.machines:
+            if table.name not in self.machines:
+                missed = cost_now()
+                machine = self.machines[table.name] = Machine(table, engine.add_column())
+                for history in engine.state.histories:
+                    state = machine.start  # Exact unless it remembers more than a history does.
+                    for symbol in history[0, ::-1].tolist():
+                        state = machine.step(state, alphabet.name(symbol)) if symbol else state
+                    history[machine.column, 0] = state
+                self._add_lens((machine.column,), missed, table.name)
+                engine.add_extras([(machine.column, machine.column, 0)])
+
+    def add_fields(self, side: dict[str, str], cost_now: Callable[[], float]) -> None:
+        """Give new side fields their columns, up to the limit."""
+        free = self.engine.settings.max_side_fields - len(self.fields)
+        new = sorted(side.keys() - self.fields.keys())[: max(free, 0)]
+        missed = cost_now() if new else 0.0
+        for name in new:
+            earlier = [column for column, _ in self.fields.values()]
+            column = self.engine.add_column()
+            values = Alphabet(self.engine.settings.max_symbols + MISSING, ["(start)", MISSING_TEXT])
+            self.fields[name] = (column, values)
+            self.engine.add_extras([(column, column, 0), (column, column, 1)])
+            self._add_lens((column,), missed)
+            self._add_lens((0, column), missed)
+            for other in earlier if len(earlier) < PAIRED_FIELDS else ():
+                self._add_lens((other, column, 0), missed)
+            if 1 < len(earlier) < MAX_WIDTH - 1:
+                self._add_lens((*earlier, column, 0), missed)
+
+    def clear_key(self, slot: int) -> None:
+        self.engine.clear_key(slot)
+        for machine in self.machines.values():
+            self.engine.state.histories[slot, machine.column, 0] = machine.start
+
+    def fill_row(self, slot: int, symbol: str, side: dict[str, str] | None) -> None:
+        """Write an event's side values and machines' states where the kernel reads them."""
+        s, frozen = self.engine.state, self.engine.head["frozen"]
+        row = [MISSING] * len(s.scratch.row)
+        for name, value in side.items() if side else ():
+            if name in self.fields:
+                column, values = self.fields[name]
+                row[column] = values.peek(value) if frozen else values.code(value)
+            else:
+                self.ignored += 1
+        for machine in self.machines.values():
+            row[machine.column] = machine.step(int(s.histories[slot, machine.column, 0]), symbol)
+        s.scratch.row[:] = row
+
+    @property
+    def overflowed(self) -> int:
+        fields = list(self.fields.values())  # Another thread may be adding one.
+        return self.ignored + sum(values.overflowed for _, values in fields)

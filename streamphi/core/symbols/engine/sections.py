@@ -1,0 +1,294 @@
+"""Turns the engine's arrays into a snapshot's sections, and back. `docs/format.md` describes them.
+
+Spare capacity is left out, and so is whatever the settings or `make_room` decide. Kernels check no
+bounds, so every index is checked here before one can follow it.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+from msgspec import Struct
+
+from streamphi.core.kit.compiling import Array, doubled
+from streamphi.core.kit.lanes import LANES
+from streamphi.core.kit.packing import Section, columns_of, newer, pack, require, version_of
+from streamphi.core.migrations import blend1
+from streamphi.core.symbols.engine import state as st
+from streamphi.core.symbols.engine.arrays import LONG_WINDOW, MAX_BIASES, first_head, scratch_for
+from streamphi.core.symbols.engine.counting import CAP, LENS, MARKERS, MOMENT, UNSEEN, Window
+from streamphi.core.symbols.engine.scores import new_held, new_scores
+from streamphi.core.symbols.engine.slots import DEPTH, ORDERS
+from streamphi.core.symbols.engine.trie import ACTIVE, CELL, MAX_TOKENS, NODE, Trie, with_room
+from streamphi.core.symbols.engine.weights import LAST_OWN_SET, first_weights, input_names, sets_for
+from streamphi.core.values import Snapshot
+
+COUNTS_VERSION = 1
+HISTORIES_VERSION = 1
+BLEND_VERSION = 2
+WINDOW_VERSION = 1
+SCORES_VERSION = 1
+
+# Which section stores each field of the kernels' records.
+_COUNTS = {
+    "head": ("events", "learnt", "frozen", "unit", "kind", "marker", "cap"),
+    "nodes": (
+        *("total", "parent", "token", "first", "tail", "label"),
+        *("cells", "kinds", "family", "depth", "split"),
+    ),
+    "cells": ("count", "node", "symbol", "next"),
+    "symbols": ("last",),
+}
+_KEYS = ("last", "surprise")
+_BLEND = {
+    "head": (
+        "time",
+        "elapsed",
+        "heat",
+        "timed",
+        "trust",
+        "novelty",
+        "misses",
+        "shares",
+        "fading",
+        "fading_unit",
+    ),
+    "nodes": ("mass",),
+    "cells": ("weight",),
+    "symbols": ("gap", "elapsed", "heat", "fading"),
+    "keys": ("gap", "hits"),
+}
+_SCORES = (
+    *("surprise", "active", "blend", "baseline", "last_symbol"),
+    *("hits", "repeats", "unusual", "calibration", "ranks", "ranked"),
+)
+
+
+class _Size(Struct, forbid_unknown_fields=True):
+    """A table's length with its empty rows, which decides where items go or when room is made."""
+
+    length: int
+
+
+class _Blend(Struct, forbid_unknown_fields=True):
+    inputs: list[str]  # The name of each row of `weights`.
+    slots: int
+    biases: int
+
+
+def to_sections(s: st.State) -> Snapshot:
+    nodes, cells, tails = s.trie.used.tolist()
+    head = s.head[0]
+    keys = int(s.histories[:, :, 0].nonzero()[0].max(initial=0)) + 1
+    tables = {
+        "head": s.head,
+        "nodes": s.trie.nodes[:nodes],
+        "cells": s.trie.cells[:cells],
+        "symbols": s.symbols[: head["symbols"] + 1],
+        "keys": s.keys[:keys],
+    }
+    histories = {"histories": s.histories[:keys], **columns_of("keys", tables["keys"], _KEYS)}
+    return {
+        "counts": pack(
+            COUNTS_VERSION, None, {"tails": s.trie.tails[:tails], **_columns(tables, _COUNTS)}
+        ),
+        "histories": pack(HISTORIES_VERSION, _Size(len(s.keys)), histories),
+        "blend": _pack_blend(s.blend, _columns(tables, _BLEND)),
+        "window": pack_window(s.window, int(head["learnt"])),
+        "scores": pack_scores(s.scores, s.held),
+    }
+
+
+def _columns(tables: dict[str, Array], fields: dict[str, tuple[str, ...]]) -> dict[str, Array]:
+    return {f"{name}.{field}": tables[name][field] for name in fields for field in fields[name]}
+
+
+def from_sections(snapshot: Snapshot, families: int) -> st.State:
+    counts = Section(snapshot, "counts", COUNTS_VERSION)
+    keyed = Section(snapshot, "histories", HISTORIES_VERSION)
+    mixed = _blend_section(snapshot)
+    used = [counts.length(name) for name in ("nodes.parent", "cells.node", "tails")]
+    nodes, cells, tails = map(_with_spare, used, (NODE, CELL, np.dtype(np.uint16)))
+    tails[: used[2]] = counts.take("tails")
+    known = counts.length("symbols.last") - 1
+    head, symbols = first_head(), np.zeros(doubled(16, known + 2), st.SYMBOL)
+    stored = keyed.take("histories")
+    histories = _padded(stored, keyed.values(_Size).length, np.uint16)
+    keys = np.zeros(len(histories), st.KEY)
+    tables = {
+        "head": head,
+        "nodes": nodes[: used[0]],
+        "cells": cells[: used[1]],
+        "symbols": symbols[: known + 1],
+        "keys": keys[: len(stored)],
+    }
+    for section, fields in ((counts, _COUNTS), (keyed, {"keys": _KEYS}), (mixed, _BLEND)):
+        for name in fields:
+            section.fill(name, tables[name], fields[name])
+    top, window = head[0], read_window(snapshot)
+    top["symbols"], top["slots"] = known, mixed.length("slots.at")
+    blend, (scores, held) = _read_blend(mixed, known, window.rows.shape[1]), read_scores(snapshot)
+    for section in (counts, keyed, mixed):
+        section.finish()
+
+    shapes = [(window.rows.shape[1], lags) for lags in (2 * LANES, 4 * LANES)]
+    require(len(keys) > 1 and histories.shape[1:] in shapes, "histories")
+    require(_below(window.rows[:, 0][window.rows[:, 0] != UNSEEN], known + 1), "symbols")
+    require(0 <= top["kind"] <= st.RUN_MACHINE and top["unit"] >= 1, "active map's states")
+    require(0 <= top["cap"] <= CAP and 0 <= top["marker"] <= min(MARKERS, known), "markers")
+    require(0 <= top["timed"] <= min(len(blend.extras), 1), "times")
+    _check_trie(tables["nodes"], tables["cells"], tails[: used[2]], known, families)
+    unindexed = np.zeros(1, np.int32)
+    trie = Trie(np.array(used, np.int64), nodes, cells, tails, unindexed, unindexed)
+    return st.State(
+        head=head,
+        scores=scores,
+        held=held,
+        trie=with_room(trie, 1, 1, 1),
+        lenses=np.zeros(1, LENS),
+        histories=histories,
+        keys=keys,
+        symbols=symbols,
+        window=window,
+        blend=blend,
+        scratch=scratch_for(blend, window.rows.shape[1], top["timed"]),
+    )
+
+
+def _with_spare(used: int, kind: np.dtype[np.generic]) -> Array:
+    """Room for a few events, so that a stream that wakes for one is not copied again."""
+    return np.zeros(used + used // 16 + 2 * MAX_TOKENS, kind)
+
+
+def _padded(rows: Array, length: int, kind: type[np.generic]) -> Array:
+    require(rows.ndim > 1 and len(rows) <= length == doubled(1, length), "tables' sizes")
+    table = np.zeros((length, *rows.shape[1:]), kind)
+    table[: len(rows)] = rows
+    return table
+
+
+def _below(indexes: Array, limit: int) -> bool:
+    """Whether all are from 0 to just below the limit. Read as unsigned, negative ones are huge."""
+    return not indexes.size or int(indexes.view(f"u{indexes.itemsize}").max()) < limit
+
+
+def _check_trie(nodes: Array, cells: Array, tails: Array, symbols: int, families: int) -> None:
+    require(len(nodes) > ACTIVE and len(cells) and len(tails), "counts")
+    parents, depths, starts = nodes["parent"], nodes["depth"], nodes["tail"]
+    require(_point_back(parents) and _below(nodes["family"], families), "contexts")
+    require((depths == (depths[parents] + 1) * (parents > 0)).all(), "contexts")
+    require(_below(nodes["first"], len(cells)) and _below(starts, len(tails)), "contexts")
+    lengths = tails[starts].astype(np.int64)
+    require(_below(starts + lengths, len(tails)), "tails")
+    require(_below(depths + lengths, MAX_TOKENS + 1), "tails")
+    require(_point_back(cells["next"]) and _below(cells["node"], len(nodes)), "counts")
+    require(_below(cells["symbol"], symbols + 1) and _below(nodes["kinds"], symbols + 1), "counts")
+    total = cells["count"].sum() + nodes["total"].sum()
+    require(np.isfinite(total) and cells["count"].min() >= 0, "counts")
+
+
+def _point_back(links: Array) -> bool:
+    """Whether each leads to an earlier item, so that following them ends at item 0."""
+    return links[0] == 0 and bool((links[1:].view(np.uint32) < np.arange(1, len(links))).all())
+
+
+def _pack_blend(blend: st.Blend, columns: dict[str, Array]) -> bytes:
+    slots, biases, weights, extras = blend
+    slots_at, biases_at = slots[:, 0].nonzero()[0], biases.view(np.uint64).nonzero()[0]
+    by_input = weights.transpose(1, 3, 0, 2).reshape(-1, len(weights), 2)
+    columns |= {
+        "slots.at": slots_at.astype(np.uint32),
+        "slots": slots.take(slots_at, axis=0),
+        "biases.at": biases_at.astype(np.uint32),
+        "biases": biases.take(biases_at, axis=0),
+        "weights": by_input,
+        **columns_of("extras", extras),
+    }
+    return pack(BLEND_VERSION, _Blend(input_names(len(by_input)), len(slots), len(biases)), columns)
+
+
+def _blend_section(snapshot: Snapshot) -> Section:
+    if version_of(snapshot["blend"]) == 1:
+        snapshot = {"blend": blend1.upgraded(snapshot)}
+    return Section(snapshot, "blend", BLEND_VERSION)
+
+
+def _read_blend(section: Section, symbols: int, columns: int) -> st.Blend:
+    about = section.values(_Blend)
+    extras = np.zeros(section.length("extras.order"), st.EXTRA)
+    section.fill("extras", extras)
+    require(_below(extras["first"], columns) and _below(extras["second"], columns), "contexts")
+    require(_below(extras["order"], len(ORDERS)), "contexts")
+    require(all(n == doubled(1, n) for n in (about.slots, about.biases)), "tables' sizes")
+    require(about.biases <= MAX_BIASES, "tables' sizes")
+    slots, biases = np.zeros((about.slots, LANES), np.uint16), np.zeros((about.biases, 2), "f4")
+    places, filled = section.take("slots.at"), section.take("slots").astype(np.uint16, copy=False)
+    _put_rows(slots, places, filled)
+    _put_rows(biases, section.take("biases.at"), section.take("biases"))
+    require(np.count_nonzero(slots[:, 0]) == len(places) < len(slots), "slots")
+    require(_below(filled[:, :DEPTH], symbols + 1), "slots")
+    weights = _weights(about.inputs, section.take("weights"), len(extras))
+    return st.Blend(slots, biases, weights, extras)
+
+
+def _put_rows(table: Array, places: Array, rows: Array) -> None:
+    """`table[places] = rows`, several times as fast, as each row is copied as one item."""
+    require(rows.shape == (len(places), table.shape[1]), "blend's tables")
+    row = np.dtype((np.void, table.strides[0]))
+    table.view(row)[:, 0][places] = rows.astype(table.dtype, copy=False).view(row)[:, 0]
+
+
+def _weights(names: list[str], stored: Array, extras: int) -> Array:
+    """Each input gets the weights that were stored under its name. Any other has none yet."""
+    sets = stored.shape[1]
+    require(stored.shape == (len(names), sets, 2), "weights")
+    require(sets == 1 or sets_for(0) <= sets <= sets_for(LAST_OWN_SET), "weights")
+    weights = first_weights(sets, extras)
+    weights[:, :, 0] = 0
+    rows, blocks, lanes = _lanes_of(tuple(names), weights.shape[1] * LANES)
+    weights[:, blocks, :, lanes] = stored.take(rows, axis=0)
+    return weights
+
+
+@lru_cache(maxsize=16)
+def _lanes_of(names: tuple[str, ...], width: int) -> tuple[Array, Array, Array]:
+    """The stored inputs that the blend has, and the block and lane of each."""
+    lanes = {name: lane for lane, name in enumerate(input_names(width))}
+    # The last block is filled up with lanes for further extras, which no stream has used yet.
+    if unknown := [name for name in names if name not in lanes and not name.startswith("extra ")]:
+        raise newer(f"the blend has the input {unknown[0]}")
+    rows = [row for row, name in enumerate(names) if name in lanes]
+    return np.array(rows), *np.divmod([lanes[names[row]] for row in rows], LANES)
+
+
+def pack_window(window: Window, learnt: int) -> bytes:
+    columns = {"rows": window.rows[:learnt], **columns_of("events", window.moments[:learnt])}
+    return pack(WINDOW_VERSION, _Size(len(window.rows)), columns)
+
+
+def read_window(snapshot: Snapshot) -> Window:
+    section = Section(snapshot, "window", WINDOW_VERSION)
+    rows, length = section.take("rows"), section.values(_Size).length
+    require(rows.ndim == 2 and length <= LONG_WINDOW, "latest events")
+    window = Window(_padded(rows, length, np.uint16), np.zeros(length, MOMENT))
+    section.fill("events", window.moments[: len(rows)])
+    section.finish()
+    return window
+
+
+def pack_scores(scores: Array, held: Array) -> bytes:
+    columns = columns_of("scores", scores, _SCORES) | columns_of("held", held)
+    return pack(SCORES_VERSION, None, columns)
+
+
+def read_scores(snapshot: Snapshot) -> tuple[Array, Array]:
+    section, scores, held = Section(snapshot, "scores", SCORES_VERSION), new_scores(), new_held()
+    section.fill("scores", scores, _SCORES)
+    section.fill("held", held)
+    section.finish()
+    return scores, held
+
+
+def contexts_in(snapshot: Snapshot) -> int:
+    """The larger of the two numbers that `max_contexts` bounds."""
+    nodes = Section(snapshot, "counts", COUNTS_VERSION).length("nodes.parent")
+    return max(nodes, _blend_section(snapshot).length("slots.at"))

@@ -1,0 +1,1 @@
+"""Targets: their probabilities, their warnings and what comes before them."""

@@ -1,0 +1,144 @@
+"""What a curve knows of a key, and the contexts that it makes of that."""
+
+import math
+
+from streamphi.core.kit.compiling import Array, Item, helper, widened
+from streamphi.core.kit.hashing import scatter
+from streamphi.core.waits import state as kind
+from streamphi.core.waits.state import LATELY, RECENT, SIDES, TARGET, Arrays
+
+TICKS = 4  # Per horizon, so a warning in a silence is at most a quarter of it late.
+HEAT_SCALES = 3  # Heat fades over this many horizons, so that it tells of the last few.
+LONGEST_RUN = 32  # Longer runs are alike.
+OLDEST = 64  # In ticks. Symbols that came longer ago are alike.
+PAST_ONE = 1.0001  # Ticks fall on the edges of bins, and rounding should not pick the side.
+WEEK_MINUTES = 7 * 24 * 60
+NEVER = 127  # In place of a bin.
+
+
+@helper
+def context(of: int, small: int, codes: int) -> int:
+    """Its kind, a number below 128 and up to three codes, packed so that they can be read back."""
+    return (of - 256) << 55 | (small & 127) << 48 | codes
+
+
+@helper
+def wait_bin(ticks: float) -> int:
+    """Three bins for each two doublings."""
+    return min(int(1.5 * math.log2(PAST_ONE + ticks)), NEVER - 1) if ticks > 0 else 0
+
+
+@helper
+def heat_at(key: Item, at: float, scale: float) -> float:
+    return float(key.heat * math.exp((key.last - at) / (HEAT_SCALES * scale)))
+
+
+@helper
+def note(c: Arrays, step: Item, slot: int, at: float, mark: int, sides: Array) -> None:
+    """Take in a key's event. `mark` is twice its pattern's progress, plus 1 for a target symbol."""
+    key, symbol = c.slots[slot], step.symbol & 0xFFFF
+    unbroken = key.events > 0 and not key.untimed and not math.isnan(step.time)
+    key.gap = int(math.log2(1 + at - key.last)) if unbroken and c.head[0].timed else -1
+    key.heat = heat_at(key, at, c.head[0].scale) + (mark & 1)
+    key.time = at if c.head[0].timed else key.time if math.isnan(step.time) else step.time
+    if mark & 1:
+        key.hit, key.hit_time = at, at if c.head[0].timed else step.time
+    if key.progress != mark >> 1:
+        key.progress, key.progressed = mark >> 1, at
+    key.run = min(key.run + 1, LONGEST_RUN) if key.symbols[0] == symbol else 1
+    key.symbols[2], key.symbols[1], key.symbols[0] = key.symbols[1], key.symbols[0], symbol
+    key.last, key.state, key.untimed = at, step.state, math.isnan(step.time)
+    key.events = min(key.events + 1, 1 << 30)
+    for field in range(len(sides)):
+        c.sides[slot, field] = sides[field]
+    place = 0
+    while place < key.known and key.recent[place] != symbol:
+        place += 1
+    key.known = min(max(widened(key.known), place + 1), RECENT)
+    for later in range(min(place, RECENT - 1), 0, -1):
+        key.recent[later], key.came[later] = key.recent[later - 1], key.came[later - 1]
+    key.recent[0], key.came[0] = symbol, at
+
+
+@helper
+def _context_at(c: Arrays, slot: int, at: float, quiet: int, minute: int, column: int) -> int:
+    """The context for one column of a question's rows, or 0 where it has none."""
+    head, key, of = c.head[0], c.slots[slot], column - RECENT
+    last, target, per_tick = widened(key.symbols[0]), head.awaits == TARGET, TICKS / head.scale
+    second, third = widened(key.symbols[1]) << 16, widened(key.symbols[2]) << 32
+    hour, waited = minute // 60 % 24, min(quiet, 1)
+    small, codes = quiet, last
+    if of < 0:
+        if column >= key.known:
+            return 0
+        # A sign means little once the target has followed it.
+        age, followed = (at - key.came[column]) * per_tick, key.hit >= key.came[column]
+        small = 2 * int(math.log2(PAST_ONE + min(age, OLDEST))) + followed
+        of, codes = LATELY, widened(key.recent[column])
+    elif of >= SIDES:
+        small, codes = 0, last | widened(c.sides[slot, of - SIDES]) << 16
+    elif of == kind.LAST_TWO:
+        codes = last | second
+    elif of == kind.LAST_THREE:
+        small, codes = waited, last | second | third
+    elif of == kind.STATE:
+        codes = widened(key.state)
+    elif of == kind.RUN:
+        codes = last | int(math.log2(2 * key.run)) << 16
+    elif of == kind.GAP:
+        small, codes = waited, last | (widened(key.gap) + 1) << 16
+    elif of == kind.HOUR:
+        small, codes = hour, 0
+    elif of == kind.HOUR_LAST:
+        small, codes = hour, last | waited << 16
+    elif of in (kind.HEAT, kind.HEAT_LAST):
+        small = int(2 * math.log2(1 + 4 * heat_at(key, at, head.scale)))
+        codes = waited if of == kind.HEAT else last
+    elif of == kind.WEEKDAY:
+        small, codes = minute // (12 * 60), 0
+    elif of == kind.COUNT:
+        if target and head.timed:
+            return 0  # Of a key that never ends, it only says when a thing happened.
+        small = wait_bin(float(key.events))
+    elif of == kind.HOURS_QUIET:
+        codes = hour // 3
+    elif of != kind.LAST and not target:
+        return 0
+    elif of == kind.QUIET:
+        codes = 0
+    elif of in (kind.SINCE, kind.SINCE_LAST):
+        small = NEVER if math.isnan(key.hit) else wait_bin((at - key.hit) * per_tick)
+        codes = 0 if of == kind.SINCE else last
+    elif of == kind.PROGRESS:
+        if not head.of_pattern:
+            return 0
+        codes = widened(key.progress)
+        small = wait_bin((at - key.progressed) * per_tick) if codes and head.timed else 0
+    return context(of, small, codes)
+
+
+@helper
+def place_of(c: Arrays, wanted: int) -> int:
+    """Where in the table a context is, or would go."""
+    mask = len(c.table) - 1
+    place = scatter(wanted ^ wanted >> 29) >> 32 & mask
+    while c.table[place] and c.contexts[c.table[place]] != wanted:
+        place = (place + 1) & mask
+    return place
+
+
+@helper
+def find_rows(c: Arrays, slot: int, at: float, time: float, question: int, create: bool) -> None:
+    """Fill in a question's rows."""
+    head = c.head[0]
+    quiet = wait_bin((at - c.slots[slot].last) * TICKS / head.scale)
+    minute = 0 if math.isnan(time) else (math.floor(time / 60) + head.week) % WEEK_MINUTES
+    for column in range(0 if head.awaits == TARGET else RECENT, c.rows.shape[1]):
+        wanted, row = _context_at(c, slot, at, quiet, minute, column), 0
+        if wanted:
+            place = place_of(c, wanted)
+            if create and not c.table[place]:
+                c.table[place], c.contexts[head.rows] = head.rows, wanted
+                head.rows += 1
+            row = widened(c.table[place])
+        c.rows[question, column] = row

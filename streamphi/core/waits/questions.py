@@ -1,0 +1,206 @@
+"""The life of a question: it is asked, pending within the horizons, late beyond them, and freed.
+
+A horizon settles a question only when its time is up, even if the symbol came sooner: otherwise
+the answers known at any moment would lean towards yes. For the same reason a sweep counts how far
+the late ones have got. A question that is dropped still teaches the bins that it lived through.
+"""
+
+import math
+
+from streamphi.core.kit.compiling import Array, helper, widened
+from streamphi.core.waits.hazard import (
+    LEAST_STRETCHES,
+    SUREST,
+    bins_passed,
+    count,
+    is_informed,
+    logistic,
+    train,
+    weigh,
+)
+from streamphi.core.waits.state import BASE, CHAIN, ENDED, NEXT, REACHED, Arrays
+
+# For each so many open questions, half as many new ones are kept.
+THIN_PENDING, THIN_LATE, THIN_LATE_OF_KEY = 4096, 2048, 16
+GOLDEN = 0.6180339887498949  # Its multiples' fractions are evenly spread, and have no period.
+LEAST_PROBABILITY = 1e-6  # So that one sure and wrong answer costs 20 bits, and not infinity.
+LONGEST_LEAD = 10.0  # In nats. The chain starts so far ahead, and either can always catch up.
+DIRECT, TOLD = -2, -1  # What follows the inputs.
+
+
+@helper
+def is_kept(number: int, halvings: int) -> bool:
+    return number * GOLDEN % 1 * (1 << min(halvings, 60)) < 1
+
+
+@helper
+def probe_edge(c: Arrays, number: int) -> int:
+    """Edges take turns, each as often as waits end at it.
+
+    None is tried that no wait was seen to outlast: there, only the ones that ended would answer.
+    """
+    lasting, level, edge = 1.0, number * GOLDEN % 1, 0
+    while edge + 2 < len(c.edges) and c.counts[BASE, REACHED, edge + 2] > 0:
+        lasting *= 1 - c.counts[BASE, ENDED, edge] / c.counts[BASE, REACHED, edge]
+        if lasting <= level:
+            return max(edge - number % 2, 0)  # The bin's upper edge, or its lower.
+        edge += 1
+    return edge
+
+
+@helper
+def judge(c: Arrays, question: int, chains: Array) -> None:
+    """Work out each horizon's probability. A longer one's is never the lower."""
+    floor = 0.0
+    for at in range(len(c.horizons)):
+        horizon, inputs = c.horizons[at], c.inputs[question, at]
+        edge = horizon.edge if c.head[0].horizons else widened(c.questions[question].probe)
+        chain = chains[at] if horizon.chained else 0.5
+        inputs[CHAIN] = min(max(math.log(chain / (1 - chain)), -SUREST), SUREST)
+        chance = inputs[DIRECT] = weigh(c, question, at, edge, inputs)
+        if horizon.chained:
+            chance = chain + logistic(horizon.lead) * (chance - chain)
+        if horizon.chained or is_informed(c, edge):
+            inputs[TOLD] = floor = max(floor, chance)
+        else:
+            inputs[TOLD] = math.nan
+
+
+@helper
+def free(c: Arrays, question: int) -> None:
+    c.questions[question].next, c.questions[question].late_in = c.head[0].free, -1
+    c.head[0].free = question
+
+
+@helper
+def keep_late(c: Arrays, slot: int, question: int) -> None:
+    """Put a question on its key's stack, unless it is thinned out."""
+    head, key, asked = c.head[0], c.slots[slot], c.questions[question]
+    head.retired += 1
+    halvings = head.late // THIN_LATE + key.lates // THIN_LATE_OF_KEY
+    if asked.counted < len(c.edges) and (head.awaits == NEXT or is_kept(head.retired, halvings)):
+        asked.next, asked.late_in, key.late = key.late, slot, question
+        key.lates += 1
+        head.late += 1
+    else:
+        free(c, question)
+
+
+@helper
+def keep_pending(c: Arrays, slot: int, question: int) -> None:
+    key = c.slots[slot]
+    if c.cursors[slot, -1]:
+        c.questions[key.newest].next = question
+    for horizon in range(c.cursors.shape[1]):
+        c.cursors[slot, horizon] = c.cursors[slot, horizon] or question
+    key.newest, key.unanswered = question, key.unanswered or question
+    c.head[0].pending += 1
+
+
+@helper
+def answer(c: Arrays, slot: int, at: float) -> None:
+    """What was awaited came."""
+    key = c.slots[slot]
+    for first in (key.unanswered, key.late):
+        question = first
+        while question:
+            c.questions[question].answered = min(c.questions[question].answered, at)
+            question = c.questions[question].next
+    key.unanswered = 0
+
+
+@helper
+def _score(c: Arrays, question: int, at: int, came: bool, frozen: bool) -> None:
+    horizon, inputs = c.horizons[at], c.inputs[question, at]
+    told = inputs[TOLD] + 0.0
+    if not math.isnan(told):
+        horizon.bits -= math.log2(max(told if came else 1 - told, LEAST_PROBABILITY))
+        row = min(max(int(told * len(horizon.calibration)), 0), len(horizon.calibration) - 1)
+        horizon.calibration[row, 0] += 1
+        horizon.calibration[row, 1] += told
+        horizon.calibration[row, 2] += came
+    if horizon.chained and not frozen:
+        direct, chain = inputs[DIRECT], logistic(inputs[CHAIN] + 0.0)
+        gain = math.log(direct / chain if came else (1 - direct) / (1 - chain))
+        # So many neighbours share one answer.
+        horizon.lead = min(max(horizon.lead + gain / horizon.span, -LONGEST_LEAD), LONGEST_LEAD)
+
+
+@helper
+def settle(c: Arrays, slot: int, due: float, cut: float, frozen: bool) -> None:
+    """Settle the pending questions whose time is up at `due`. Unless `cut` is NaN, drop the rest.
+
+    They are dropped as having been watched until the position `cut`.
+    """
+    head, key = c.head[0], c.slots[slot]
+    for at in range(head.horizons):
+        horizon, longest = c.horizons[at], at == head.horizons - 1
+        while c.cursors[slot, at]:
+            question = widened(c.cursors[slot, at])
+            asked, known = c.questions[question], horizon.edge + 1
+            if asked.asked + horizon.span <= due:
+                wait = asked.answered - asked.asked
+                came = wait <= horizon.span and wait < math.inf
+                _score(c, question, at, came, frozen)
+                if not frozen:
+                    train(c, question, at, came)
+                    if at == 0 and not abs(asked.asked - key.stretch) < horizon.span:
+                        head.stretches = min(head.stretches + 1, LEAST_STRETCHES)
+                        key.stretch = asked.asked
+            elif math.isnan(cut):
+                break
+            else:
+                known = min(known, bins_passed(c.edges, cut - asked.asked))
+            if not frozen:
+                count(c, question, known, 0.0)
+            c.cursors[slot, at] = asked.next
+            if longest:
+                head.pending -= 1
+                if key.unanswered == question:
+                    key.unanswered = asked.next
+                if known > horizon.edge:
+                    keep_late(c, slot, question)
+                else:
+                    free(c, question)
+
+
+@helper
+def release(c: Arrays, slot: int, cut: float, frozen: bool) -> None:
+    """Count and free the late questions that have an answer, or all unless `cut` is NaN."""
+    head, key, taught = c.head[0], c.slots[slot], False
+    question, kept = widened(key.late), 0
+    while question:
+        asked = c.questions[question]
+        later, wait = widened(asked.next), asked.answered - asked.asked
+        if wait == math.inf and math.isnan(cut):
+            kept = question
+            break  # One symbol answers all that are older.
+        if not frozen:
+            watched, probe = (
+                math.inf if wait < math.inf else cut - asked.asked,
+                c.edges[asked.probe],
+            )
+            if head.horizons == 0 and watched > probe:
+                train(c, question, len(c.horizons) - 1, wait <= probe)
+                taught = True
+            known, further = bins_passed(c.edges, watched), 0.0
+            if head.timed and 0 < known < len(c.edges):
+                further = (watched - c.edges[known - 1]) / (c.edges[known] - c.edges[known - 1])
+            count(c, question, known, further)
+        free(c, question)
+        key.lates -= 1
+        head.late -= 1
+        question = later
+    key.late = kept
+    head.stretches = min(head.stretches + taught, LEAST_STRETCHES)
+
+
+@helper
+def sweep(c: Arrays, time: float) -> None:
+    """Count the bins that one more late question has lived through."""
+    head = c.head[0]
+    head.swept = head.swept + 1 if head.swept + 1 < head.questions else 0
+    asked = c.questions[head.swept]
+    if head.swept and asked.late_in >= 0:
+        at = time if head.timed else c.slots[asked.late_in].last
+        count(c, head.swept, bins_passed(c.edges, at - asked.asked), 0.0)

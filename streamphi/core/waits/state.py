@@ -1,0 +1,119 @@
+"""The arrays of one curve, as its kernels see them.
+
+A position is a time, or for a curve in events the key's count of them. Waits fall into bins by
+`edges`. Each context has a row that counts, for each bin, the waits that reached it and those that
+ended in it. A question is a wait that is under way. Number 0 of rows and questions means none.
+"""
+
+from typing import NamedTuple
+
+from streamphi.core.kit.compiling import Array, layout
+
+RECENT = 24  # Symbols of which a key remembers when they last came: more than any small plant has.
+PARTS = 8  # Of a bin, so that a regular wait is told to within an eighth or better.
+BASE = 1  # The row that counts every wait.
+REACHED, ENDED = 0, 1  # The two halves of a row.
+
+# What a curve awaits.
+TARGET, NEXT, END = range(3)
+
+# The kinds of context. Each side field has one more, from `SIDES` on.
+(QUIET, LAST, LAST_TWO, LAST_THREE, STATE, RUN, GAP, HOUR, HOUR_LAST, HOURS_QUIET) = range(10)
+(SINCE, SINCE_LAST, HEAT, HEAT_LAST, WEEKDAY, COUNT, PROGRESS, SIDES) = range(10, 18)
+LATELY = 500  # A symbol, and how long ago it came. Past the most side fields that there can be.
+
+# The inputs of the regression. One for each context follows, from `CONTEXTS` on.
+BASE_ODDS, CONSTANT, CHAIN, STRONGEST, WEAKEST, CONTEXTS = range(6)
+# The rows of a horizon's regression: the weights, their variances at first, room to work in, and
+# from `COVARIANCE` on how unsure of them it is now.
+WEIGHTS, FIRST_VARIANCES, PULLS, COVARIANCE = range(4)
+
+# The flags of a row of the trace.
+HIT, COUNTED_HIT, IS_QUIET, CLOSED, TICK = 1, 2, 4, 8, 16
+UNTRIED = 32  # The probabilities rest on the map's chain, and have yet to be tried enough.
+
+HEAD = layout(
+    awaits="<i8",
+    timed="<i8",
+    of_pattern="<i8",
+    horizons="<i8",
+    scale="<f8",  # Contexts measure waits in this unit, for good.
+    onset="<f8",
+    now="<f8",  # The latest time that it was told.
+    week="<i8",  # The minute of the local week at time 0.
+    rows="<i8",
+    questions="<i8",  # Those ever used, of which some are in the list from `free`.
+    free="<i8",
+    swept="<i8",
+    keys="<i8",
+    pending="<i8",  # Questions within a horizon,
+    late="<i8",  # and those past all of them.
+    offered="<i8",
+    retired="<i8",
+    stretches="<i8",
+    traced="<i8",
+)
+HORIZON = layout(
+    span="<f8",
+    edge="<i8",
+    chained="<i8",  # Whether the active map's chain gives it a probability to start from.
+    lead="<f8",  # By how many nats the regression has lately beaten that chain.
+    bits="<f8",
+    calibration=("<f8", (10, 3)),
+)
+SLOT = layout(
+    last="<f8",  # The position of its last event,
+    asked="<f8",  # and of its last question.
+    time="<f8",  # The time of its last event that had one.
+    tick="<f8",
+    hit="<f8",  # The position of its last target symbol,
+    hit_time="<f8",  # and that symbol's time.
+    heat="<f8",  # Recent target symbols, fading, as of `last`.
+    busy="<f8",  # Recent questions, fading over a horizon, as of `asked`.
+    stretch="<f8",  # Where the latest stretch that was counted began.
+    progressed="<f8",  # When its pattern last moved on or back.
+    came=("<f8", RECENT),
+    recent=("<u2", RECENT),  # Distinct symbols, the latest first.
+    symbols=("<u2", 3),
+    known="<u2",  # How many of `recent` there are.
+    state="<u4",
+    events="<i4",  # 0 while it is closed.
+    run="<i4",
+    progress="<i4",
+    newest="<i4",  # Its pending questions are a queue, which `cursors` point into.
+    unanswered="<i4",
+    late="<i4",  # The others are a stack,
+    lates="<i4",  # so high.
+    gap="<i2",
+    untimed="<i2",
+)
+QUESTION = layout(
+    asked="<f8",
+    answered="<f8",  # Infinity until then.
+    worth="<f4",  # Its answer's, as a share of one that no other question has.
+    next="<i4",
+    late_in="<i4",  # Its slot if it is late, and else -1.
+    counted="<i2",  # The bins that its rows have heard of.
+    probe="<i2",  # Without a horizon, the edge at which the regression is tried.
+)
+
+
+class Arrays(NamedTuple):
+    head: Array
+    edges: Array  # Each bin's longest wait, from 0 to infinity.
+    horizons: Array  # Shortest first. A curve without any has one, for its weights.
+    weights: Array  # [horizon, row, input]
+    parts: Array  # [bin, part]: how many waits ended there, and their mean.
+    contexts: Array  # [row]: see `context`.
+    counts: Array  # [row, half, bin]
+    table: Array  # Finds a context's row.
+    slots: Array
+    sides: Array  # [slot, field]
+    cursors: Array  # [slot, horizon]: the oldest question that it has yet to settle.
+    chances: Array  # [slot, horizon]: the latest probability, or NaN.
+    ticks: Array  # A tournament among the slots: item 1 is the one that ticks next.
+    questions: Array
+    rows: Array  # [question]: the rows of its `RECENT` symbols, and then of its other contexts.
+    inputs: Array  # [question, horizon]: the inputs, the regression's answer, and what was told.
+    ratios: Array  # [horizon, recent symbol]: what each did to the odds, when last weighed.
+    trace: Array  # [row]: slot, position, time, the number of its step, flags, each probability.
