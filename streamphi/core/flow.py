@@ -3,10 +3,10 @@
 import numpy as np
 from msgspec import Struct
 
+from streamphi.core.pipeline import Pipeline
 from streamphi.core.symbols.engine.contexts import counts_of
 from streamphi.core.symbols.engine.trie import NODES, ROOT, START
 from streamphi.core.symbols.model import SymbolModel
-from streamphi.core.timeline.timeline import Timeline
 from streamphi.core.waits.typical import typical_waits
 
 
@@ -41,9 +41,9 @@ class Flow(Struct):
     histories: float
 
 
-def flow(timeline: Timeline, most: int) -> Flow | None:
+def flow(pipeline: Pipeline, most: int) -> Flow | None:
     """None where the trie counts no pairs of symbols: in control mode, or at a depth of 0."""
-    if not isinstance(model := timeline.model, SymbolModel):
+    if not isinstance(model := pipeline.model, SymbolModel):
         return None
     trie, unit = model.engine.state.trie, float(model.engine.head["unit"])
     nodes = trie.nodes[: trie.used[NODES]]
@@ -55,8 +55,8 @@ def flow(timeline: Timeline, most: int) -> Flow | None:
     children = children[np.isin(nodes["token"][children], [START, *codes])]
     rows = counts_of(trie, children.tolist(), unit)
     after = {int(nodes["token"][node]): row for node, row in rows.items()}
-    starts, curve = after.get(START, {}), timeline.observers.waits.next_curve
-    waits = typical_waits(curve.arrays, codes) if curve else {}
+    starts, curve = after.get(START, {}), pipeline.waits.curves.get("next")
+    waits = typical_waits(curve.tables, codes) if curve else {}
     symbols = [
         FlowSymbol(
             model.alphabet.name(code),

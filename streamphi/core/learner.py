@@ -1,31 +1,29 @@
 """The learner of one stream: the library's public face. It does no I/O and reads no clock."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
 
 from streamphi.core import saving
 from streamphi.core.control.controller import Controller
-from streamphi.core.explanation import Explanation
+from streamphi.core.explanation import Explanation, TargetExplanation, explain_target
 from streamphi.core.flow import Flow, flow
 from streamphi.core.kit.calibration import calibration
-from streamphi.core.kit.compiling import Array
+from streamphi.core.kit.compiling import Array, Item
 from streamphi.core.map_report import MapReport
 from streamphi.core.options import MAX_STEPS, ModelSettings
+from streamphi.core.pipeline import Pipeline
 from streamphi.core.ranked import OpenKey
 from streamphi.core.ranking import rank
-from streamphi.core.rows.clock import EventClock
-from streamphi.core.symbols.engine.stepping import SURPRISE
+from streamphi.core.rows.batch import Batch
+from streamphi.core.rows.layout import MISSED
 from streamphi.core.symbols.model import SymbolModel
-from streamphi.core.timeline.batches import learn_batch, learn_run, note_bits, run_of
-from streamphi.core.timeline.explaining import explain
-from streamphi.core.timeline.predicting import note_prediction, predict
-from streamphi.core.timeline.timeline import Timeline
 from streamphi.core.values import (
     Alert,
-    BareEvents,
     CalibrationBin,
     Event,
     Events,
@@ -41,11 +39,8 @@ from streamphi.core.values import (
 
 Side = Mapping[str, Scalar | None]
 Time = float | datetime
-_BATCH_FROM = 6  # Fewer events than this are quicker one by one.
-_LONGEST_BATCH = 4096  # Its arrays stay in the processor's cache.
-# What takes a few milliseconds: so many questions of targets, or so many events with keys.
-_QUICK_QUESTIONS, _QUICK_KEYED_EVENTS = 50, 200
-_STEPS_PER_QUESTION = 4  # A forecast of this many steps costs about as much as a question.
+_QUICK_WORK = 400  # What takes a few milliseconds: so many predictions, or readings of a curve.
+_WORK_PER_STEP = 2  # Of a forecast.
 _PAST_ROUNDING = 1e-5  # Seconds, so that adding the clock's offset again reaches what is due.
 _DEFAULTS = ModelSettings()
 _REFUSALS = {
@@ -71,15 +66,15 @@ class Learner:
         if overrides:
             settings = ModelSettings.model_validate({**dict(settings or {}), **overrides})
         settings = settings or _DEFAULTS
-        model = Controller(settings) if settings.mode == "control" else SymbolModel(settings)
-        self._adopt(Timeline(settings, model))
+        kind = Controller if settings.mode == "control" else SymbolModel
+        self._adopt(Pipeline(settings, kind(settings, {}), {}))
 
-    def _adopt(self, timeline: Timeline) -> None:
-        self.settings, self._timeline, self._model = timeline.settings, timeline, timeline.model
+    def _adopt(self, pipeline: Pipeline) -> None:
+        self.settings, self._pipeline, self._model = pipeline.settings, pipeline, pipeline.model
         self._refreshed: list[str | None] = []
-        self._timed_curves = len(timeline.observers.timed_targets.curves)
-        forecasts = self.settings.horizon // _STEPS_PER_QUESTION
-        self._questions_per_event = len(self.settings.targets) + forecasts
+        self._plain = self.settings.mode == "predict"
+        curves = len(pipeline.waits.parts) + len(self.settings.targets)
+        self._work_per_event = 1 + curves + self.settings.horizon * _WORK_PER_STEP
 
     # Learning
 
@@ -97,15 +92,20 @@ class Learner:
 
         In control mode `symbol` is the observation that came with `reward`, after `action`.
         """
-        text, timeline = symbol if type(symbol) is str else symbol_text(symbol), self._timeline
-        bare = side is None and key is None and time is None and timeline.clock.now is None
-        if bare and timeline.observers.take_symbols and self._model.plain:
-            return timeline.learn_symbol(text)
-        event = Event(text, side=_side_texts(side), time=self._seconds(time))
-        event.key = None if key is None else symbol_text(key)
-        event.action = None if action is None else symbol_text(action)
-        event.reward = None if reward is None else float(reward)
-        return self.learn([event]).surprise_bits[0]
+        text = symbol if type(symbol) is str else symbol_text(symbol)
+        if not self._plain:
+            event = Event(text, None, _text(key), _side_texts(side), self._seconds(time))
+            event.action, event.reward = _text(action), None if reward is None else float(reward)
+            return self.learn([event]).surprise_bits[0]
+        batch = Batch([text])
+        if key is not None:
+            batch.keys = [symbol_text(key)]
+        if side:
+            batch.sides = [_side_texts(side)]
+        if time is not None:
+            batch.times = [self._seconds(time)]
+        bits: float = self._pipeline.learn(batch, 0, None).first.surprise_bits
+        return bits
 
     def learn_many(
         self,
@@ -120,21 +120,25 @@ class Learner:
         With symbols alone it doesn't work out each likeliest symbol, so it adds nothing to the
         hits and the calibration.
         """
-        given: list[Any] = symbols.tolist() if isinstance(symbols, np.ndarray) else list(symbols)
-        texts = given if set(map(type, given)) <= {str} else list(map(symbol_text, given))
-        in_runs = self._timeline.observers.take_batches and self._model.plain
-        if sides is keys is times is None and texts and in_runs:
-            outcome = Outcome([], [], [])
-            runs = learn_run(self._timeline, BareEvents(texts), texts, outcome, judge=False)
-            return np.concatenate([rows[:, SURPRISE].copy() for rows in runs])
-        events = list(map(Event, texts))
-        for event, side in zip(events, sides, strict=True) if sides is not None else ():
-            event.side = _side_texts(side)
-        for event, key in zip(events, keys, strict=True) if keys is not None else ():
-            event.key = key if key is None or type(key) is str else symbol_text(key)
-        for event, time in zip(events, times, strict=True) if times is not None else ():
-            event.time = time if type(time) is float else self._seconds(time)
-        return np.array(self.learn(events).surprise_bits)
+        texts = _column(symbols, {str}, symbol_text)
+        if not self._plain and texts:
+            raise ValueError(_REFUSALS["unknown_action"])
+        batch = Batch(texts, judged=not (sides is keys is times is None))
+        if keys is not None:
+            batch.keys = _column(keys, {str, type(None)}, _text)
+        if sides is not None:
+            batch.sides = _sides(sides)
+        if times is not None:
+            batch.times = _column(times, {float, int, type(None)}, self._seconds)
+        for column in (batch.keys, batch.sides, batch.times):
+            if column is not None and len(column) != len(texts):
+                raise ValueError("sides, keys and times should each be as long as symbols")
+        bits, done = np.empty(len(texts)), 0
+        while done < len(texts):
+            rows = self._pipeline.learn(batch, done, None)
+            bits[done : done + rows.count] = rows.table["surprise_bits"]
+            done += rows.count
+        return bits
 
     def _seconds(self, time: Time | None) -> float | None:
         if isinstance(time, datetime):
@@ -148,28 +152,12 @@ class Learner:
 
         An empty outcome given as `into` keeps what the earlier events gave if a later one raises.
         """
-        outcome = into or Outcome([], [], [])
-        if self.settings.mode == "control":
-            for reason in filter(None, map(self.settings.refusal, events)):
-                raise ValueError(_REFUSALS[reason])
-        timeline, model, done = self._timeline, self._model, 0
-        batches = len(events) >= _BATCH_FROM and timeline.observers.take_batches
-        if batches and outcome.predictions is not None:
-            batches = not (self.settings.targets or self.settings.horizon)
-        elif batches and model.plain and (symbols := run_of(events)):
-            for rows in learn_run(timeline, events, symbols, outcome, judge=True):
-                note_bits(rows, outcome)
-                if until_switch and outcome.switches:
-                    break
-            return outcome
-        while done < len(events) and not (until_switch and outcome.switches):
-            many = batches and len(events) - done >= _BATCH_FROM
-            if many and (room := min(model.batch_room(), _LONGEST_BATCH)) >= _BATCH_FROM:
-                done += learn_batch(timeline, events[done : done + room], outcome)
-            else:
-                timeline.learn(events[done], outcome)
-                note_prediction(timeline, outcome)
-                done += 1
+        outcome = into or Outcome()
+        for reason in () if self._plain else filter(None, map(self.settings.refusal, events)):
+            raise ValueError(_REFUSALS[reason])
+        batch, done, count = Batch.of(events), 0, len(events)
+        while done < count and not (until_switch and outcome.switches):
+            done += self._pipeline.learn(batch, done, outcome).count
         return outcome
 
     def select(self) -> Switch | None:
@@ -178,20 +166,22 @@ class Learner:
 
     def label(self, signature: str, *, normal: bool) -> None:
         """Mark the sessions with this signature for good. Raises ValueError if it is malformed."""
-        self._timeline.observers.sessions.judge.label(signature, normal)
+        self._pipeline.sessions.judge.label(signature, normal)
 
     def worth_halving(self) -> tuple[bool, bool]:
-        """Whether `shrink` would now halve the keys, and whether what was learnt."""
-        return self._timeline.worth_halving()
+        """Whether `shrink` would now halve the keys, and whether what was learnt.
+
+        Either is spared if it is under a third of all.
+        """
+        keyed, other = self._pipeline.sizes()
+        return 2 * keyed >= other, 2 * other >= keyed
 
     def shrink(self, halves: tuple[bool, bool] | None = None) -> list[Alert]:
         """Free about half of the memory, by dropping the least used contexts or the idlest keys.
 
         Returns the alerts that were cleared because their keys went.
         """
-        alerts: list[Alert] = []
-        self._timeline.shrink(*(halves or self.worth_halving()), alerts)
-        return alerts
+        return self._pipeline.shrink(*(halves or self.worth_halving()))
 
     @property
     def frozen(self) -> bool:
@@ -206,10 +196,9 @@ class Learner:
 
     def advance(self, now: float) -> list[Alert]:
         """Nothing has come until the arrival time `now`. Refreshes the timed targets."""
-        alerts: list[Alert] = []
-        refreshed = self._timeline.observers.timed_targets.refreshed
+        pipeline, refreshed = self._pipeline, self._pipeline.timed_targets.refreshed
         refreshed.clear()
-        self._timeline.advance(now + self._timeline.clock.offset, alerts)
+        alerts = pipeline.run(pipeline.sequencer.advance(now + pipeline.clock.offset))
         self._refreshed = sorted(refreshed, key=lambda key: key or "")
         return alerts
 
@@ -222,21 +211,20 @@ class Learner:
 
         Unless its events were kept and will follow, the open sessions count as seen only in part.
         """
-        self._timeline.interrupt()
-        if not events_kept:
-            self._timeline.observers.sessions.events_missed(self.seq)
+        pipeline, sequencer = self._pipeline, self._pipeline.sequencer
+        missed = [] if events_kept else [sequencer.signal(MISSED, math.nan)]
+        pipeline.book.untold = pipeline.run(chain(sequencer.interrupt(), missed))
 
     @property
     def next_due(self) -> float:
         """The arrival time at which `advance` next has work, or infinity."""
-        return self._timeline.due - self._timeline.clock.offset + _PAST_ROUNDING
+        return float(self._pipeline.due - self._pipeline.clock.offset + _PAST_ROUNDING)
 
     # Reading. None of it changes anything.
 
     def predict(self, key: Scalar | None = None) -> Prediction:
         """What comes next for a key. One that is unknown or has ended is taken as a new one."""
-        text = None if key is None else symbol_text(key)
-        return predict(self._timeline, text, self.settings.horizon)
+        return self._pipeline.predict(None if key is None else symbol_text(key))
 
     def keys(
         self, by: str = "surprise", limit: int | None = None, *, now: float | None = None
@@ -245,15 +233,29 @@ class Learner:
 
         Waits are measured up to the arrival time `now`, or else up to the last known time.
         """
-        return rank(self._timeline, by, limit, now)
+        return rank(self._pipeline, by, limit, now)
 
     def explain(self, key: Scalar | None = None) -> Explanation:
         """What moved a key's prediction and each of its targets, strongest first."""
-        return explain(self._timeline, self._slot(key), self.predict(key))
+        said, slot = self.predict(key), self._slot(key)
+        targets = {name: self._why(name, chance) for name, chance in (said.targets or {}).items()}
+        why = self._model.explain(slot, said)
+        return Explanation(
+            seq=said.seq, key=said.key, key_known=said.key_known, next=why, targets=targets
+        )
+
+    def _why(self, name: str, probability: float | None) -> TargetExplanation:
+        """A stage that has yet to hear of the key's last event could only explain the one before."""
+        pipeline, slot = self._pipeline, self._pipeline.reading.first.slot
+        stage, doubted = pipeline.targets_of(name), pipeline.is_doubted(slot)
+        known = probability is not None and not (doubted and stage.waits_for_time)
+        factors = stage.factors(name, pipeline.reading) if known else []
+        precursors = [] if doubted else pipeline.precursors.of(name, slot)
+        return explain_target(name, probability, factors, precursors)
 
     def forecast(self, steps: int, key: Scalar | None = None) -> list[dict[str, float]]:
         """The `top` likeliest symbols at each of the next steps. Step 1 is the prediction."""
-        return self._model.forecast(self._slot(key), _checked(steps), fresh=True)
+        return self._model.forecast(self._slot(key), _checked(steps))
 
     def sequence_probability(self, symbols: Iterable[Scalar], key: Scalar | None = None) -> float:
         """The probability that exactly these symbols come next."""
@@ -267,19 +269,19 @@ class Learner:
         return self._model.continuations(self._slot(key), _checked(steps), count)
 
     def _slot(self, key: Scalar | None) -> int:
-        return self._timeline.keys.slot(None if key is None else symbol_text(key))
+        return self._pipeline.keys.slot(_text(key))
 
     def report(self, limit: int | None = None) -> MapReport:
         """The active map and its rivals at the present counts, with lists cut to `limit`."""
-        return self._model.report(self._slot(self._timeline.latest.key), limit)
+        return self._model.report(self._slot(self.latest_key), limit)
 
     def flow(self, most: int) -> Flow | None:
         """Which of the `most` frequent symbols followed which, how often and how soon."""
-        return flow(self._timeline, most)
+        return flow(self._pipeline, most)
 
     def raised(self) -> list[Alert]:
         """The alerts that stand."""
-        return self._timeline.observers.raised()
+        return self._pipeline.book.raised()
 
     def calibration(self) -> tuple[float, list[CalibrationBin]]:
         """The likeliest symbol's calibration error, and the bins behind it."""
@@ -288,19 +290,19 @@ class Learner:
     def highest_targets(self) -> dict[str, float | None]:
         """Each target's highest probability among the open keys, as last worked out for each."""
         names = (target.name for target in self.settings.targets)
-        return {name: self._timeline.observers.of_target(name).highest(name) for name in names}
+        return {name: self._pipeline.targets_of(name).highest(name) for name in names}
 
     def target_records(self) -> dict[str, tuple[float, int, int]]:
         """Each target's threshold, episodes and episodes warned of: the gist of its score."""
-        names, of = (target.name for target in self.settings.targets), self._timeline.observers
-        return {name: of.of_target(name).warnings(name).record() for name in names}
+        names = (target.name for target in self.settings.targets)
+        return {name: self._pipeline.targets_of(name).warnings(name).record() for name in names}
 
     def target_scores(self) -> list[TargetScore]:
-        days = self._timeline.clock.listened / 86_400
+        days = self._pipeline.clock.listened / 86_400
         names = (target.name for target in self.settings.targets)
-        scores = [self._timeline.observers.of_target(name).score(name, days) for name in names]
+        scores = [self._pipeline.targets_of(name).score(name, days) for name in names]
         for score in scores:
-            score.precursors = self._timeline.observers.precursors.of(score.name)
+            score.precursors = self._pipeline.precursors.of(score.name)
         return scores
 
     @property
@@ -310,7 +312,7 @@ class Learner:
 
     @property
     def latest_key(self) -> str | None:
-        return self._timeline.latest.key
+        return self._pipeline.sequencer.latest.key
 
     @property
     def timezone(self) -> str | None:
@@ -319,10 +321,10 @@ class Learner:
     @property
     def memory_bytes(self) -> int:
         """An estimate of all that the learner holds."""
-        return sum(self._timeline.sizes())
+        return sum(self._pipeline.sizes())
 
     def totals(self) -> Totals:
-        model, keys = self._model, self._timeline.keys
+        model, keys = self._model, self._pipeline.keys
         surprise, active, _, baseline, last_symbol, hits, repeats, unusual, table, *_ = (
             model.scores.item()
         )
@@ -331,18 +333,19 @@ class Learner:
             *(model.seq, surprise, active, baseline, last_symbol),
             *(int(table[:, 0].sum()), hits, repeats, unusual),
             *(progress.switches, progress.selections, progress.changes),
-            *model.sizes(),
-            *(len(keys), keys.evicted, keys.expired, self.memory_bytes),
+            *model.counts(),
+            *(len(keys), keys.head.evicted, keys.head.expired, self.memory_bytes),
             *(progress.name, progress.states, progress.cost_bits),
-            *self._timeline.observers.sessions.totals(),
+            *self._pipeline.sessions.totals(),
+            unscored=int(model.scores["unscored"][0]),
         )
 
     # Running in a daemon
 
     @property
-    def clock(self) -> EventClock:
-        """To be read only."""
-        return self._timeline.clock
+    def clock(self) -> Item:
+        """The record that `rows/clock.py` describes, to be read only."""
+        return self._pipeline.clock
 
     def time_selections(self, timer: Callable[[], float]) -> None:
         """Have `learn` report how long each selection took, by this clock."""
@@ -350,14 +353,13 @@ class Learner:
 
     def is_slow(self, count: int) -> bool:
         """Whether learning that many events and predicting might take over a few milliseconds."""
-        keys, timed = len(self._timeline.keys.watched), self._timed_curves
-        if count * self._questions_per_event + keys * timed > _QUICK_QUESTIONS:
-            return True
-        return (count > _QUICK_KEYED_EVENTS and keys > 0) or self._model.is_slow(count)
+        pipeline = self._pipeline
+        ticks = len(pipeline.keys) * len(pipeline.timed_targets.parts) // 4  # They read nothing.
+        return count * self._work_per_event + ticks > _QUICK_WORK or self._model.is_slow(count)
 
     def snapshot(self) -> Snapshot:
         """Everything that the learner knows."""
-        return saving.save(self._timeline)
+        return saving.save(self._pipeline)
 
     @classmethod
     def restore(
@@ -370,6 +372,22 @@ class Learner:
         learner = cls.__new__(cls)
         learner._adopt(saving.load(snapshot, settings, accept_loss))
         return learner
+
+
+def _text(value: Scalar | None) -> str | None:
+    return None if value is None else symbol_text(value)
+
+
+def _column(values: Iterable[Any], kinds: set[type], convert: Callable[[Any], Any]) -> list[Any]:
+    """The values as a list, each converted unless all are of these kinds already."""
+    given = values.tolist() if isinstance(values, np.ndarray) else list(values)
+    return given if set(map(type, given)) <= kinds else list(map(convert, given))
+
+
+def _sides(sides: Iterable[Side | None]) -> list[Any]:
+    given = list(sides)
+    values = chain.from_iterable(side.values() for side in given if side)
+    return given if set(map(type, values)) <= {str} else list(map(_side_texts, given))
 
 
 def _side_texts(side: Side | None) -> dict[str, str] | None:

@@ -1,79 +1,60 @@
 """What a learner asks of its model, in predict mode and in control mode alike."""
 
-from collections.abc import Callable, Sequence
-from typing import Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
 
 from streamphi.core.explanation import NextExplanation
 from streamphi.core.kit.compiling import Array
+from streamphi.core.kit.tables import Holder, Recodings
 from streamphi.core.map_report import MapReport
-from streamphi.core.options import Target
+from streamphi.core.rows.batch import Batch, Rows
 from streamphi.core.symbols.selection.selector import Progress
-from streamphi.core.values import Event, Outcome, Prediction, Snapshot, Switch
+from streamphi.core.values import Outcome, Prediction, Snapshot, Switch
 
-NO_KEY, BLANK = 0, 1  # The slots of events without a key, and of a key that has had no event.
 _PREDICT_ONLY = 'sequences of symbols need mode = "predict"'
 
-Recodings = dict[int, dict[int, int]]
-"""The codes that changed, old to new: under 0 the symbols', and under n the nth side field's."""
 
+class Model(Holder[Any], ABC):
+    """The first to take each batch of events. It knows a key by its slot."""
 
-Fed = tuple[int, bool, bool, float, float, int]
-"""A row of `feeding.FEED`."""
-
-
-class Model(Protocol):
-    """It knows a key by its slot. An event's result is a row, as `stepping.py` lays it out."""
-
+    seq: int
+    frozen: bool
     progress: Progress
     scores: Array
-    timer: Callable[[], float] | None
-    plain: bool  # An event is only its symbol, so `learn_symbol` and `learn_symbols` may be used.
-    recodings: Recodings  # Whoever keeps codes applies these after each event, and clears them.
+    codes = 0  # More than the highest code of a symbol.
+    timer: Callable[[], float] | None = None
+    recodings: Recodings  # The pipeline hands these to the stages, and clears them.
+    fault: Exception | None = None  # Of a selection. The events that led to it were learnt.
 
-    @property
-    def seq(self) -> int: ...
+    @abstractmethod
+    def room(self, batch: Batch, start: int, stop: int) -> int:
+        """Where a batch from `start` must stop: only its last event may change the map or a code."""
 
-    @property
-    def frozen(self) -> bool: ...
+    @abstractmethod
+    def take(self, rows: Rows, outcome: Outcome | None) -> None:
+        """Score and learn some events, fill in their rows, and begin any predictions."""
 
-    @property
-    def memory_bytes(self) -> int: ...
+    @abstractmethod
+    def read(self, rows: Rows, symbol: str | None, surprise: float | None) -> Prediction:
+        """Begin the prediction for a READ row, whose key last had this symbol and surprise."""
 
-    def learn_event(self, event: Event, fed: Fed, outcome: Outcome, /) -> list[float]:
-        """Score an event, then learn it."""
-
-    def batch_room(self) -> int:
-        """How many events without side values `learn_symbols` can take with a feed for each.
-
-        No selection falls due among them, and no code changes.
-        """
-        return 0
-
-    def side_codes(self) -> tuple[int, ...]:
-        """Those with which the last event was learnt, for each side field."""
-        return ()
-
+    @abstractmethod
     def freeze(self, frozen: bool) -> None: ...
 
-    def clear_key(self, slot: int) -> None:
-        """Give a slot an empty history."""
-
+    @abstractmethod
     def select(self) -> Switch | None: ...
 
-    def shrink(self) -> None: ...
-
+    @abstractmethod
     def is_slow(self, count: int) -> bool: ...
 
-    def symbol_of(self, event: Event) -> str:
-        """The part of an event that is predicted."""
+    @abstractmethod
+    def name(self, code: int) -> str:
+        """The symbol that has this code."""
 
-    def scored_name(self, code: float) -> str:
-        """The name of a code in the latest rows."""
-
+    @abstractmethod
     def last(self, slot: int) -> tuple[str | None, float | None]:
         """A key's last symbol and its surprise."""
-
-    def predict(self, slot: int, symbol: str | None, surprise: float | None) -> Prediction: ...
 
     def explain(self, slot: int, prediction: Prediction) -> NextExplanation:
         """Why this slot's prediction is as it is. Without a blend, the state says it all."""
@@ -85,30 +66,23 @@ class Model(Protocol):
             state=prediction.state,
         )
 
-    def forecast(self, slot: int, steps: int, fresh: bool) -> list[dict[str, float]]: ...
+    @abstractmethod
+    def forecast(self, slot: int, steps: int) -> list[dict[str, float]]: ...
 
+    @abstractmethod
     def report(self, slot: int, limit: int | None) -> MapReport: ...
 
-    def sizes(self) -> tuple[int, int, int, int, int]:
+    @abstractmethod
+    def counts(self) -> tuple[int, int, int, int, int]:
         """Symbols, overflowed symbols, overflowed side values, contexts and prunes."""
 
+    @abstractmethod
     def snapshot(self) -> Snapshot: ...
 
     # A model whose events depend on actions has no sequences of symbols, and leaves these out.
 
-    def learn_symbol(self, symbol: str, fed: Fed | None, outcome: Outcome | None) -> list[float]:
-        raise ValueError(_PREDICT_ONLY)
-
-    def learn_symbols(
-        self, symbols: Sequence[str], feed: Array, judge: bool, outcome: Outcome
-    ) -> Array:
-        raise ValueError(_PREDICT_ONLY)
-
     def side_text(self, field: int, code: int) -> str:
         """A side field's value, in words."""
-        raise ValueError(_PREDICT_ONLY)
-
-    def within(self, slot: int, target: Target) -> float:
         raise ValueError(_PREDICT_ONLY)
 
     def sequence_probability(self, slot: int, symbols: list[str]) -> float:

@@ -174,6 +174,11 @@ class Pattern(Table):
                 raise ValueError(f"can never match: its step {choice[0]!r} is also in unless")
         return self
 
+    @property
+    def rule(self) -> str:
+        """Its definition without its name. What is stored of a pattern belongs to this."""
+        return self.model_dump_json(exclude={"name"})
+
 
 class MachineTable(Table):
     """A user's machine: `transitions[state][symbol]` is the next state.
@@ -272,7 +277,7 @@ class ModelSettings(Table):
     def awaited(self, target: Target) -> Awaited:
         """What is learnt belongs to this, not to the target's name or its `within`."""
         named = (each for each in self.patterns if each.name == target.pattern)
-        pattern = "".join(each.model_dump_json(exclude={"name"}) for each in named)
+        pattern = "".join(each.rule for each in named)
         return tuple(sorted(set(target.symbols))), pattern, seconds(target.onset), target.timed
 
     def may_lose(self, new: Self) -> bool:
@@ -287,6 +292,7 @@ class ModelSettings(Table):
         return (
             new.mode != self.mode
             or new.max_keys < self.max_keys
+            or new.max_symbols < self.max_symbols
             or (new.max_contexts < self.max_contexts and new.mode == "predict")
             or any(machine not in new.machines for machine in self.machines)
             or not learnt <= set(map(new.awaited, new.targets))

@@ -5,35 +5,32 @@ import math
 import numpy as np
 
 from streamphi.core.kit.compiling import Array
-from streamphi.core.ranked import OVERDUE, SURPRISE, OpenKey, check_ranking
-from streamphi.core.timeline.predicting import predict
-from streamphi.core.timeline.timeline import Timeline
+from streamphi.core.pipeline import Pipeline
+from streamphi.core.ranked import SURPRISE, OpenKey, check_ranking
 
 
-def rank(timeline: Timeline, by: str, limit: int | None, arrival: float | None) -> list[OpenKey]:
+def rank(pipeline: Pipeline, by: str, limit: int | None, arrival: float | None) -> list[OpenKey]:
     """The worst first, and of equals the longest idle. Unknown scores come last."""
-    targets = [target.name for target in timeline.settings.targets]
+    targets = [target.name for target in pipeline.settings.targets]
     check_ranking(by, targets)
     if limit is not None and limit < 1:
         raise ValueError("limit should be at least 1")
-    states = {**timeline.keys.resting, **timeline.keys.watched}
-    names, slots = list(states), np.array([state.slot for state in states.values()], np.int64)
-    overdue = _at(timeline.observers.overdue_keys.scores(_time(timeline, arrival)), slots)
+    keys = pipeline.keys.open_keys()
+    names, slots = list(keys), np.array(list(keys.values()), np.int64)
+    overdue = _at(pipeline.overdue_keys.scores(_time(pipeline, arrival)), slots)
     if by in targets:
-        scores = _at(timeline.observers.of_target(by).probabilities(by), slots)
+        scores = _at(pipeline.targets_of(by).probabilities(by), slots)
     else:
-        surprise = timeline.observers.key_histories.excess_surprise(slots)
-        scores = {SURPRISE: surprise, OVERDUE: overdue}[by]
+        scores = pipeline.histories.excess_surprise(slots) if by == SURPRISE else overdue
 
-    # The arrays of those that wait for time are one event behind for this key.
-    if timeline.held and (step := timeline.held.step) and step.key in states:
-        at = names.index(step.key)
-        overdue[at] *= 0
+    # The arrays of the stages that wait for time may be one event behind for the latest key.
+    if names and pipeline.is_doubted(keys[names[-1]]):
+        overdue[-1] *= 0
         if by in targets:
-            scores[at] = (predict(timeline, step.key, 0).targets or {})[by]
+            scores[-1] = (pipeline.predict(names[-1]).targets or {})[by]
 
     worst = np.argsort(-scores, kind="stable")[:limit].tolist()  # NaN sorts last.
-    listed = [_describe(timeline, names[at], scores[at], overdue[at]) for at in worst]
+    listed = [_describe(pipeline, names[at], scores[at], overdue[at]) for at in worst]
     if by in targets:
         # The model has learnt since the array was written, and a score should be its forecast's.
         for each in listed:
@@ -42,14 +39,15 @@ def rank(timeline: Timeline, by: str, limit: int | None, arrival: float | None) 
     return listed
 
 
-def _time(timeline: Timeline, arrival: float | None) -> float:
-    """The stream's time at `arrival`. None passes while nobody is listening."""
-    clock = timeline.clock
-    if clock.now is None:
-        return math.nan
-    if arrival is None or clock.interrupted:
-        return clock.now
-    return max(clock.now, arrival + clock.offset)
+def _time(pipeline: Pipeline, arrival: float | None) -> float:
+    """The time on the rows' axis at `arrival`. None passes while nobody is listening."""
+    clock = pipeline.clock
+    now = (
+        clock.now
+        if arrival is None or clock.interrupted
+        else max(clock.now, arrival + clock.offset)
+    )
+    return float(now - clock.origin)
 
 
 def _at(by_slot: Array, slots: Array) -> Array:
@@ -57,11 +55,12 @@ def _at(by_slot: Array, slots: Array) -> Array:
     return np.append(by_slot, math.nan)[np.minimum(slots, len(by_slot))]
 
 
-def _describe(timeline: Timeline, key: str, score: float, overdue: float) -> OpenKey:
-    history = timeline.observers.key_histories.of(timeline.keys.slot(key))
-    prediction = predict(timeline, key, 0)
-    if history.codes and timeline.settings.mode == "predict":
-        symbols = list(map(timeline.model.scored_name, history.codes))
+def _describe(pipeline: Pipeline, key: str, score: float, overdue: float) -> OpenKey:
+    history = pipeline.histories.of(pipeline.keys.slot(key))
+    prediction = pipeline.predict(key)
+    prediction.ahead = None
+    if history.codes and pipeline.settings.mode == "predict":
+        symbols = list(map(pipeline.model.name, history.codes))
     else:  # In control mode the bins move, so an old code names nothing.
         symbols = [] if prediction.symbol is None else [prediction.symbol]
     return OpenKey(

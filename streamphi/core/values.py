@@ -120,9 +120,11 @@ class SymbolCount(Struct):
 
 
 class Alert(Struct, omit_defaults=True, kw_only=True):
-    """An alert was raised or cleared. `kind`, `key` and its target, pattern or symbol say which."""
+    """News that an alert was raised, with its `alert_id`, or that those in `alert_ids` ended."""
 
     stream: str | None = None
+    alert_id: str | None = None
+    alert_ids: list[str] | None = None
     kind: AlertKind
     state: Literal["raised", "cleared"]
     seq: int
@@ -152,14 +154,17 @@ class Switch(Struct):
 
 
 class Outcome(Struct):
-    """What learning some events gave. The first three lists have one item per event.
+    """What learning some events gave. The lists of bits have one item for each event.
 
     So has `predictions`, if it was made a list beforehand: each is for its event's key.
+    `loss_bits` is the surprise of the prediction that was published for the event's key. It is NaN
+    for a key's first event, which had none.
     """
 
-    surprise_bits: list[float]
-    active_bits: list[float]
-    baseline_bits: list[float]
+    surprise_bits: list[float] = []
+    active_bits: list[float] = []
+    baseline_bits: list[float] = []
+    loss_bits: list[float] = []
     switches: list[Switch] = field(default_factory=list)
     alerts: list[Alert] = field(default_factory=list)
     selection_seconds: list[float] = field(default_factory=list)
@@ -240,14 +245,18 @@ class TargetScore(Struct):
 
 
 class Totals(Struct):
-    """A learner's running sums and sizes, cheap to read. Bits are sums over all its events."""
+    """A learner's running sums and sizes, cheap to read.
+
+    Bits, hits and repeats are sums over the `scored` events: those that were predicted, as a key's
+    first event is not. Each is scored by what was published after its key's event before.
+    """
 
     events: int
     surprise_bits: float
     active_bits: float  # The active map alone.
     baseline_bits: float  # Symbol frequencies alone.
     last_symbol_bits: float  # Frequencies after the last symbol.
-    judged: int  # Events whose likeliest symbol was worked out: all but `learn_many`'s.
+    judged: int  # Scored events, less the bare symbols of `learn_many`.
     hits: int
     repeats: int  # Events equal to the one before: the hits of "same as last".
     unusual: int
@@ -269,6 +278,11 @@ class Totals(Struct):
     sessions_judged: int = 0
     sessions_flagged: int = 0
     kinds_admitted: int = 0  # Kinds of session that were flagged, and became the new normal.
+    unscored: int = 0
+
+    @property
+    def scored(self) -> int:
+        return self.events - self.unscored
 
 
 Snapshot = dict[str, bytes]

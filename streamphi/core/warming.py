@@ -12,6 +12,7 @@ from streamphi.core.symbols.engine.columns import Columns
 from streamphi.core.symbols.engine.contexts import counted
 from streamphi.core.symbols.engine.counting import MOMENT, Window
 from streamphi.core.symbols.selection.selector import Progress, Selector
+from streamphi.core.waits import shaping
 from streamphi.core.waits.curve import Curve
 from streamphi.core.waits.state import NEXT
 
@@ -42,7 +43,7 @@ def warm_up_half() -> None:
 
     So a second process that runs this fills the cache before the first needs it.
     """
-    Curve.new(NEXT)
+    Curve(shaping.new(NEXT, True, (), False))
     _control()
     engine, alphabet = Engine(ModelSettings()), Alphabet(len(_SYMBOLS))
     codes = np.array([*map(alphabet.code, _SYMBOLS)], np.uint16)

@@ -4,12 +4,13 @@ A recording's arrival times are true. A row's own time may be a stray, and live 
 waited for it. So time passes up to a row only if the next row doesn't come back from there.
 """
 
+import math
 from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
 from streamphi.core.learner import Learner
-from streamphi.core.rows.clock import SLACK_SECONDS, WILD_SECONDS
+from streamphi.core.rows.clock import SLACK_SECONDS, WILD_SECONDS, known
 from streamphi.core.values import Event
 
 Numbered = tuple[int, Event]  # An event and its line in a file.
@@ -54,18 +55,18 @@ def moments(numbered: Iterable[Numbered]) -> Iterator[Moment]:
 def times_before(moment: Moment, learner: Learner) -> Iterator[float]:
     """The arrival times to advance to before a moment. Advance to each before taking the next."""
     clock, first = learner.clock, moment.events[0][1]
-    since, until, now = moment.before, moment.time, clock.known
-    if since is None or until is None or now is None or until <= since:
+    since, until, now = moment.before, moment.time, known(clock)
+    if since is None or until is None or math.isnan(now) or until <= since:
         return
     recorded = first.arrival is not None and first.arrival != first.time
     if not recorded:
         comes_back = moment.after is not None and moment.after < (now + until) / 2
-        if comes_back or clock.apart is not None or not now < until <= now + WILD_SECONDS:
+        if comes_back or clock.apart or not now < until <= now + WILD_SECONDS:
             return
         since, until = since - clock.offset, until - clock.offset
     told = None
     while told != (due := learner.next_due) and (time := max(due, since)) < until:
         yield time
         told, since = due, time + GRAIN_SECONDS
-    if not recorded and until + clock.offset - (clock.now or 0.0) > SLACK_SECONDS:
+    if not recorded and until + clock.offset - clock.now > SLACK_SECONDS:
         yield until  # Or the clock would hold the gap in doubt.

@@ -6,19 +6,18 @@ reads the model, so no batch may run past one.
 """
 
 import math
-from collections.abc import Mapping
-from typing import Protocol
+from typing import Annotated, NamedTuple
 
 import numpy as np
-from msgspec import Struct
-from msgspec.structs import replace
 
 from streamphi.core.kit.compiling import Array, layout
-from streamphi.core.model import NO_KEY
-from streamphi.core.observers.observer import Closing, Now, Observer, loaded
-from streamphi.core.observers.steps import Steps
-from streamphi.core.options import ModelSettings, seconds
-from streamphi.core.values import Alert, Snapshot
+from streamphi.core.kit.tables import KEY, Table, new, records
+from streamphi.core.options import seconds
+from streamphi.core.rows.batch import Rows
+from streamphi.core.rows.key_lists import idle_limit
+from streamphi.core.rows.layout import CLOSE, EVENTS, NO_KEY, PASS, RESUME, STOP
+from streamphi.core.stage import Setup, Stage
+from streamphi.core.values import Alert
 from streamphi.core.waits.stage import KeyWaits
 from streamphi.core.waits.state import BASE, ENDED
 
@@ -34,89 +33,67 @@ CAUTION = 1.25  # Each alert that is owed makes every new limit so many times lo
 MOST_OWED = 8.0  # No alert is raised beyond this, so that keys which simply end can't flood.
 MEMORY = 4 * 604_800.0  # Seconds, after which the stream's rate counts half.
 
-WAIT = layout(since="<f8", limit="<f8", due="<f8")  # `due` is infinity once it has passed.
+# A limit holds while `since` is its key's last event. `due` is infinity once it has passed.
+WAIT = layout(since="<f8", limit="<f8", due="<f8")
+HEAD = layout(
+    next_round="<f8",  # Infinity while no key is waiting for a limit.
+    due="<f8",
+    owed="<f8",  # Each alert adds one, and each interval takes one away.
+    events="<f8",
+    seconds="<f8",
+    seq="<i8",  # The last three are as of this event,
+    time="<f8",  # and this time, or NaN.
+    resumed_at="<f8",
+    downtime="<f8",  # At most so many seconds ended then.
+)
+_NEVER = {"next_round": math.inf, "due": math.inf, "time": math.nan, "resumed_at": -math.inf}
 
 
-class HasSlot(Protocol):
-    slot: int
+class WaitTables(NamedTuple):
+    head: Annotated[Array, Table(HEAD, blank=_NEVER)]
+    waits: Annotated[Array, Table(WAIT, by=KEY, blank={"since": math.nan, "due": math.inf})]
 
 
-class OpenKeys(Protocol):
-    @property
-    def watched(self) -> Mapping[str, HasSlot]: ...
+class OverdueKeys(Stage[WaitTables]):
+    section = "overdue_keys"
+    waits_for_time = needs_time = True
+    groups = (("overdue", "key"),)
 
-    @property
-    def idle_limit(self) -> float: ...
-
-
-class Saved(Struct):
-    waits: bytes = b""  # Of WAIT, by slot. One holds while `since` is its key's last event.
-    standing: list[Alert] = []
-    next_round: float = math.inf  # Infinity while no key is waiting for a limit.
-    due: float = math.inf
-    owed: float = 0.0  # Each alert adds one, and each interval takes one away.
-    events: float = 0.0
-    seconds: float = 0.0
-    seq: int = 0  # The last three are as of this event,
-    time: float | None = None  # and this time.
-    resumed_at: float = -math.inf
-    downtime: float = 0.0  # At most so many seconds ended then.
-
-
-class OverdueKeys(Observer):
-    """`unheard` has the keys, by slot, of an event and closings that it has yet to hear of."""
-
-    section = "observer.overdue_keys"
-    waits_for_time, takes_arrays, needs_every_event = True, True, False
-
-    def __init__(
-        self,
-        settings: ModelSettings,
-        waits: KeyWaits,
-        keys: OpenKeys,
-        snapshot: Snapshot | None,
-    ) -> None:
+    def __init__(self, setup: Setup, waits: KeyWaits) -> None:
+        settings, stored = setup.settings, self.stored_tables(setup.snapshot, WaitTables)
         self.active = waits.active and "overdue" in settings.alerts
-        self._model, self._keys = waits, keys
-        self.unheard: dict[int, str | None] = {}
+        self._model, self._keys, self._book = waits, setup.keys, setup.book
+        self._standing = setup.book.standing("overdue", "key")
         self._interval = seconds(settings.false_alarm_interval)
         self._least = max(settings.warm_up, LEAST_WAITS)
-        saved = loaded(snapshot, self.section, Saved)
-        self._state = s = saved if self.active else Saved()
-        self._waits = np.frombuffer(s.waits, WAIT).copy()
-        self._standing = {alert.key: alert for alert in s.standing}
-        self.due, s.waits, s.standing = s.due, b"", []
+        self.tables = stored if self.active else new(WaitTables)
+        self._state = records(self.tables.head)[0]
+        self._plan(self._state.next_round)
 
-    def saved(self) -> Saved:
-        waits = self._waits.tobytes()
-        return replace(self._state, waits=waits, standing=self.raised(), due=self.due)
-
-    @property
-    def keyed_until(self) -> float:
-        """The time up to which events with keys may be batched. One that starts rounds may not."""
-        return -math.inf if self.active and self._state.next_round == math.inf else self.due
-
-    def events(self, steps: Steps, alerts: list[Alert]) -> None:
-        rows = steps.rows
-        if self._state.next_round == math.inf and steps.keys[-1] is not None:
-            seq, time = rows[["seq", "now"]][-1].item()
-            if not math.isnan(time):
-                self._count(seq, time, steps.frozen)
-                self._plan(time + self._spacing(self._usual()))
-        if self._standing and not self._standing.keys().isdisjoint(steps.keys):
-            for key, (seq, time) in zip(steps.keys, rows[["seq", "now"]].tolist(), strict=True):
-                self._clear(key, seq, None if math.isnan(time) else time, alerts)
-
-    def key_closed(self, key: str | None, slot: int, why: Closing, now: Now) -> None:
-        self._clear(key, now.seq, now.time, now.alerts)
-
-    def _clear(self, key: str | None, seq: int, time: float | None, alerts: list[Alert]) -> None:
-        if alert := self._standing.pop(key, None):
-            alerts.append(replace(alert, state="cleared", seq=seq, time=time, silent_seconds=None))
+    def take(self, rows: Rows) -> None:
+        s, row, last = self._state, rows.first, rows.count - 1
+        if rows.kind == EVENTS:
+            if self.starts_at_next_key and rows.keys[last] is not None:
+                if not math.isnan(time := rows.at(last, "now")):
+                    self._count(row.seq + last, time, rows.frozen)
+                    self._plan(time + self._spacing(self._usual()))
+        elif rows.kind == PASS:
+            while self.due <= row.time:
+                self._round(self.due, row.seq - 1, rows.frozen)
+        elif rows.kind == STOP:
+            s.due = math.inf
+            self._plan(math.inf)
+        elif rows.kind == RESUME:
+            self._resume(row.seq, row.time)
+        ends_wait = rows.kind in (EVENTS, CLOSE) and self._standing
+        if ends_wait and not self._standing.keys().isdisjoint(rows.keys):
+            for at, key in enumerate(rows.keys):
+                if key in self._standing:
+                    self._book.end(self._standing[key][0], row.seq + at, rows.at(at, "now"))
 
     def _count(self, seq: int, time: float, frozen: bool) -> None:
         s = self._state
-        if s.time is not None and time >= s.time:
+        if time >= s.time:
             s.owed = max(s.owed - (time - s.time) / self._interval, 0.0)
             if not frozen:
                 share = 0.5 if s.seconds > MEMORY else 1.0
@@ -130,43 +107,38 @@ class OverdueKeys(Observer):
         return max(busy, (usual or 0.0) / 2, SHORTEST)
 
     def _plan(self, next_round: float) -> None:
-        self._state.next_round, self.due = next_round, min(self.due, next_round)
+        s = self._state
+        s.next_round, s.due = next_round, min(s.due, next_round)
+        self.due, self.starts_at_next_key = s.due, self.active and next_round == math.inf
 
-    def time_passed(self, time: float, now: Now) -> None:
-        while self.due <= time:
-            self._round(self.due, now)
-
-    def _round(self, time: float, now: Now) -> None:
-        s, since = self._state, self._since()
-        self._count(now.seq, time, now.frozen)
-        self._waits = waits = self._waits_for(len(since))
-        watched = time - since < self._keys.idle_limit
+    def _round(self, time: float, seq: int, frozen: bool) -> None:
+        s, since, waits = self._state, self._since(), self.tables.waits
+        self._count(seq, time, frozen)
+        watched = time - since < idle_limit(self._keys.head)
         if s.next_round <= time:
             unlimited = watched & (waits["since"] != since)
             s.next_round = self._give_limits(np.flatnonzero(unlimited), since, time)
         waits["due"][~watched | (waits["since"] != since)] = math.inf
         for slot in np.flatnonzero(waits["due"] <= time).tolist():
-            waits["due"][slot] = math.inf
-            if s.owed + 1 <= MOST_OWED:
-                self._raise(slot, time - float(since[slot]), now.at(time))
-        self.due = min(s.next_round, float(waits["due"].min()))
-
-    def _waits_for(self, slots: int) -> Array:
-        if slots == len(self._waits):
-            return self._waits
-        more = np.full(max(slots - len(self._waits), 0), math.nan, WAIT)
-        return np.concatenate([self._waits[:slots], more])
+            waits["due"][slot], key = math.inf, self._keys.names[slot]
+            if s.owed + 1 <= MOST_OWED and key not in self._standing:
+                s.owed += 1
+                alert = Alert(kind="overdue", state="raised", seq=seq, time=time, key=key)
+                alert.silent_seconds = time - float(since[slot])
+                self._book.add(alert, between=True)
+        s.due = waits["due"].min()
+        self._plan(s.next_round)
 
     def _since(self) -> Array:
         """By slot, the time of each open key's last event, and else NaN."""
-        keys = self._model.curves[0].arrays.slots
+        keys = self._model.curves["next"].tables.slots
         since = np.where((keys["events"] > 0) & (keys["untimed"] == 0), keys["last"], math.nan)
         since[NO_KEY] = math.nan  # That is for `silence` to judge.
         return since
 
     def _usual(self) -> float | None:
         """The seconds within which most waits end, of those that take any time."""
-        curve = self._model.curves[0].arrays
+        curve = self._model.curves["next"].tables
         ended = np.cumsum(curve.counts[BASE, ENDED, 1:-1])
         if ended[-1] < self._least:
             return None
@@ -184,7 +156,7 @@ class OverdueKeys(Observer):
             limit = max(self._limit(slot, level) * ALLOWANCE * CAUTION**s.owed, SHORTEST)
             # An event may have been lost in the last downtime, so the key has time for another.
             excused = s.resumed_at + min(limit, s.downtime)
-            self._waits[slot] = last, limit, max(last + limit, excused)
+            self.tables.waits[slot] = last, limit, max(last + limit, excused)
         if len(slow) > MOST_ASKED:
             return time + SOON
         return time + self._spacing(usual) if len(slow) < len(slots) else math.inf
@@ -197,26 +169,11 @@ class OverdueKeys(Observer):
         """
         if (survival := self._model.survival(slot)) is None:
             return math.inf
-        curve = self._model.curves[0].arrays
+        curve = self._model.curves["next"].tables
         longest = curve.edges[np.flatnonzero(curve.counts[BASE, ENDED, :-1])[-1]]
         floor = survival.at(survival.since + longest)
         known = max(level, NEAR_FLOOR * floor) if floor < HIGHEST_LEVEL else level
         return (survival.falls_to(known) - survival.since) * math.sqrt(known / level)
-
-    def _raise(self, slot: int, waited: float, now: Now) -> None:
-        found = (key for key, state in self._keys.watched.items() if state.slot == slot)
-        key = self.unheard[slot] if slot in self.unheard else next(found, None)
-        if key is not None and key not in self._standing:
-            self._standing[key] = Alert(
-                kind="overdue",
-                state="raised",
-                seq=now.seq,
-                time=now.time,
-                key=key,
-                silent_seconds=waited,
-            )
-            self._state.owed += 1
-            now.alerts.append(self._standing[key])
 
     def scores(self, time: float) -> Array:
         """By slot, each key's wait as a share of its limit: 1 is overdue. NaN where it is unknown.
@@ -226,34 +183,16 @@ class OverdueKeys(Observer):
         usual = self._usual() if self.active else None
         if usual is None:
             return np.zeros(0)
-        since = self._since()
-        waits = self._waits_for(len(since))
+        since, waits = self._since(), self.tables.waits
         limited, waited = waits["since"] == since, np.maximum(time - since, 0)
         typical = np.median(waits["limit"][limited]) if limited.any() else 0.0
         others = max(typical, 2 * (usual + self._spacing(usual)))
         return np.asarray(waited / np.where(limited, waits["limit"], others))
 
-    def stopped(self) -> None:
-        self._state.next_round = self.due = math.inf
-
-    def resumed(self, time: float, now: Now) -> None:
-        s = self._state
-        s.downtime = math.inf if s.time is None else time - s.time
-        s.seq, s.time, s.resumed_at = now.seq, time, time
-        self._waits["since"][self._waits["due"] < math.inf] = math.nan
+    def _resume(self, seq: int, time: float) -> None:
+        s, waits = self._state, self.tables.waits
+        s.downtime = math.inf if math.isnan(s.time) else time - s.time
+        s.seq, s.time, s.resumed_at = seq, time, time
+        waits["since"][waits["due"] < math.inf] = math.nan
         if not np.isnan(self._since()).all():
             self._plan(time + SHORTEST)
-
-    def clock_set(self, seconds: float) -> None:
-        s = self._state
-        s.time = None if s.time is None else s.time + seconds
-        s.next_round, s.resumed_at = s.next_round + seconds, s.resumed_at + seconds
-        self._waits["since"] += seconds
-        self._waits["due"] += seconds
-        self.due += seconds
-
-    def raised(self) -> list[Alert]:
-        return list(self._standing.values())
-
-    def sizes(self) -> tuple[int, int]:
-        return self._waits.nbytes, 0

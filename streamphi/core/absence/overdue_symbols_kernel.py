@@ -8,8 +8,11 @@ gaps between bursts: were these at random, their mean would be `squares / (2 * t
 """
 
 import math
+from typing import Annotated, NamedTuple
 
+from streamphi.core.kit import tables
 from streamphi.core.kit.compiling import Array, Item, helper, kernel, layout
+from streamphi.core.kit.tables import Table
 from streamphi.core.symbols.engine.counting import UNSEEN
 
 WEEK = 604_800.0
@@ -50,6 +53,11 @@ HEAD = layout(
     unchecked="<i8",  # Rows since the symbols were looked at.
     row="<i8",  # Where `follow` stopped.
 )
+
+
+class RhythmTables(NamedTuple):
+    head: Annotated[Array, Table(HEAD, blank={"now": math.nan})]
+    symbols: Annotated[Array, Table(SYMBOL, by=tables.SYMBOL)]
 
 
 @helper
@@ -117,17 +125,17 @@ def _latest(head: Item, symbols: Array) -> int:
 
 
 @kernel
-def follow(heads: Array, symbols: Array, rows: Array, start: int, frozen: bool) -> int:
+def follow(t: RhythmTables, rows: Array, start: int, frozen: bool) -> int:
     """Take in the rows from `start`, until they are DONE or the one at `row` needs the caller.
 
     It stops before a NEW symbol, which the caller makes `known`. It stops after a late one that is
     BACK, and after a row that makes one late, whose code it then gives.
     """
-    head = heads[0]
+    head, symbols = t.head[0], t.symbols
     for at in range(start, len(rows)):
         row, head.row = rows[at], at
         code, gap = row.symbol, row.now - head.now
-        if code != UNSEEN and (code >= head.symbols or not symbols[code].known):
+        if code != UNSEEN and not symbols[code].known:
             return NEW
         if gap > 0:
             _pass(head, gap, frozen)

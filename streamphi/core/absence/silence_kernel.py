@@ -8,10 +8,12 @@ With n gaps in a `false_alarm_interval`, a silence is due once its chance of las
 """
 
 import math
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from streamphi.core.kit.compiling import Array, Item, helper, kernel, layout
+from streamphi.core.kit.tables import Table
 
 HOUR, DAY, WEEK = 3600.0, 86_400.0, 604_800.0
 FIRST_STEP = 1.6  # Seconds. With the allowance that is 2 s: anything shorter can be the network.
@@ -57,6 +59,7 @@ HEAD = layout(
     alerted="<f8",  # The length of the last silence that was alerted,
     alerted_before="<f8",  # and of the one before.
     since="<f8",  # NaN while nobody is listening.
+    stopped_at="<f8",  # What `since` was when listening stopped, or NaN.
     minute="<f8",  # Of the local week at `since`, or -1.
     symbol="<i8",
     whole="<i8",  # Whether `since` is an event, and not the end of an interruption.
@@ -65,6 +68,12 @@ HEAD = layout(
     fell_due="<f8",
     began="<f8",
 )
+_UNKNOWN = {"since": math.nan, "stopped_at": math.nan, "minute": -1}
+
+
+class SilenceTables(NamedTuple):
+    head: Annotated[Array, Table(HEAD, blank=_UNKNOWN, codes=("symbol",))]
+    cells: Annotated[Array, Table(CELL, length=CELLS)]
 
 
 @helper
@@ -160,12 +169,12 @@ def _learn(head: Item, cells: Array, gap: float, weight: float) -> None:
 
 
 @kernel
-def follow(heads: Array, cells: Array, rows: Array, start: int, frozen: bool) -> float:
+def follow(t: SilenceTables, rows: Array, start: int, frozen: bool) -> float:
     """Take in the rows from `start`, and give the time at which the silence after them is due.
 
     After a row that ends an unusual silence it stops, and gives NaN.
     """
-    head = heads[0]
+    head, cells = t.head[0], t.cells
     for at in range(start, len(rows)):
         row, began = rows[at], head.since
         gap = row.now - began

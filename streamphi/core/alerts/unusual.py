@@ -2,71 +2,67 @@
 
 import math
 
-from msgspec import Struct
-
-from streamphi.core.observers.observer import Now, Observer, Step, loaded
-from streamphi.core.options import ModelSettings
-from streamphi.core.values import Alert, Snapshot
+from streamphi.core.kit.packing import Stored
+from streamphi.core.rows.batch import ALL, Rows
+from streamphi.core.rows.layout import EVENTS, PASS
+from streamphi.core.stage import Setup, Stage
+from streamphi.core.values import Alert
 
 # Either, without another unusual event, clears the alert. So the few events that a fault throws out
-# are one alert, and on a slow stream it stands long enough for a scrape or a person to see it.
+# are one incident, and on a slow stream it stands long enough for a scrape or a person to see it.
 CALM_EVENTS, CALM_SECONDS = 10, 300.0
 
 
-class Saved(Struct):
-    standing: Alert | None = None
+class Saved(Stored):
     calm_at: float = math.inf
 
 
-class Unusual(Observer):
+class Unusual(Stage[tuple[()]]):
     """Every unusual event is raised, so that each one's id is told. One clearing ends them all."""
 
-    section = "observer.unusual"
-    needs_every_event = False
+    section = "unusual"
+    groups = (("unusual", ""),)
 
-    def __init__(self, settings: ModelSettings, snapshot: Snapshot | None) -> None:
-        self.active = "unusual" in settings.alerts
-        saved = loaded(snapshot if self.active else None, self.section, Saved)
-        self.standing, self.due = saved.standing, saved.calm_at
+    def __init__(self, setup: Setup) -> None:
+        saved = self.stored_values(setup.snapshot, Saved)
+        self.active = "unusual" in setup.settings.alerts
+        self._book, self._standing = setup.book, setup.book.standing("unusual")
+        self.due = saved.calm_at if self.active else math.inf
 
-    def saved(self) -> Saved:
-        return Saved(self.standing, self.due)
+    def values(self) -> Saved:
+        return Saved(self.due)
 
-    def event(self, step: Step, now: Now) -> None:
-        unusual = step.expected is not None
-        if self.standing and now.seq - unusual >= self.standing.seq + CALM_EVENTS:
-            self._clear(self.standing.seq + CALM_EVENTS, None, now)
-        if unusual:
-            self.standing = Alert(
+    def take(self, rows: Rows) -> None:
+        if rows.kind == PASS:
+            self._clear(rows.first.seq - 1, rows.first.time, between=True)
+        elif (rows.expected or self._standing) and rows.kind == EVENTS:
+            # Nothing happens except while an alert stands.
+            starts = [0] * bool(self._standing) + [*(rows.expected or ())]
+            spans = (range(at, min(at + CALM_EVENTS + 1, rows.count)) for at in starts)
+            for at in sorted(set[int]().union(*spans)):
+                self._take_event(rows, at)
+
+    def _take_event(self, rows: Rows, at: int) -> None:
+        seq, time, now = rows.first.seq + at, rows.at(at, "time"), rows.at(at, "now")
+        if time >= self.due and rows.heard_by == ALL:
+            self._clear(seq - 1, time, between=True)
+        if rows.expected and at in rows.expected:
+            alert = Alert(
                 kind="unusual",
                 state="raised",
-                seq=now.seq,
-                time=now.time,
-                key=step.key,
-                id=step.id,
-                symbol=step.symbol,
-                surprise_bits=step.surprise_bits,
-                expected=step.expected,
+                seq=seq,
+                time=now,
+                key=rows.keys[at],
+                id=rows.id_at(at),
+                symbol=rows.symbols[at],
+                surprise_bits=rows.at(at, "surprise_bits"),
+                expected=rows.expected[at],
             )
-            self.due = math.inf if now.time is None else now.time + CALM_SECONDS
-            now.alerts.append(self.standing)
+            self.due = math.inf if math.isnan(now) else now + CALM_SECONDS
+            self._book.add(alert)
+        elif self._standing and seq >= self._standing[None][-1].seq + CALM_EVENTS:
+            self._clear(seq, None, between=False)
 
-    def rows_wanted(self, count: int, unusual: list[int]) -> list[int]:
-        """Nothing happens except while an alert stands."""
-        starts = [0] * bool(self.standing) + unusual
-        return sorted(
-            {at for first in starts for at in range(first, min(first + CALM_EVENTS + 1, count))}
-        )
-
-    def time_passed(self, time: float, now: Now) -> None:
-        self._clear(now.seq, time, now)
-
-    def _clear(self, seq: int, time: float | None, now: Now) -> None:
-        self.standing, self.due = None, math.inf
-        now.alerts.append(Alert(kind="unusual", state="cleared", seq=seq, time=time))
-
-    def clock_set(self, seconds: float) -> None:
-        self.due += seconds
-
-    def raised(self) -> list[Alert]:
-        return [self.standing] if self.standing else []
+    def _clear(self, seq: int, time: float | None, between: bool) -> None:
+        self.due = math.inf
+        self._book.add(Alert(kind="unusual", state="cleared", seq=seq, time=time), between=between)

@@ -7,8 +7,7 @@ the plan's places also hold the state of the best map for observations, and the 
 
 import math
 import re
-from collections.abc import Callable
-from itertools import chain, islice
+from itertools import islice
 
 from streamphi.core.control.advice import advised, rewards_ahead
 from streamphi.core.control.contest import COLUMNS
@@ -23,10 +22,13 @@ from streamphi.core.control.rewards import (
 )
 from streamphi.core.control.saved import Saved, Trail
 from streamphi.core.control.steps import Steps
+from streamphi.core.kit.compiling import Array
 from streamphi.core.kit.packing import Section, pack, require
 from streamphi.core.map_report import MapReport
-from streamphi.core.model import NO_KEY, Fed, Model, Recodings
+from streamphi.core.model import Model
 from streamphi.core.options import ModelSettings
+from streamphi.core.rows.batch import Batch, Rows
+from streamphi.core.rows.layout import BLANK, NO_KEY
 from streamphi.core.symbols.engine.alphabet import Alphabet
 from streamphi.core.symbols.engine.scores import configure, judge, new_held, new_scores
 from streamphi.core.symbols.engine.sections import (
@@ -47,6 +49,7 @@ from streamphi.core.symbols.selection.selector import (
 )
 from streamphi.core.values import Event, Outcome, Prediction, Snapshot, Switch
 
+SECTIONS = ("control", "window", "scores")
 CONTROL_VERSION = 1
 HOPE_STEPS = 1000  # Then optimism fades, or each new map would set off a costly round of tries.
 # Each step is learnt in Python and may solve the plan again. This much takes a few milliseconds.
@@ -58,12 +61,8 @@ _MOST_ACTIONS = 0xFFF0  # A step's codes have 16 bits, and must stay below UNSEE
 class Controller(Model):
     """The `Model` of control mode. Its symbols are the rewards' bins."""
 
-    plain = False
-
-    def __init__(self, settings: ModelSettings, snapshot: Snapshot | None = None) -> None:
-        self.settings = settings
-        self.timer: Callable[[], float] | None = None
-        self.recodings: Recodings = {}  # It hands out no codes.
+    def __init__(self, settings: ModelSettings, snapshot: Snapshot) -> None:
+        self.settings, self.recodings = settings, {}  # It hands out no codes.
         if snapshot:
             section = Section(snapshot, "control", CONTROL_VERSION)
             s = self._saved = section.values(Saved)
@@ -77,46 +76,64 @@ class Controller(Model):
             s = self._saved = Saved(Plan(settings.discount), Progress(), bins)
             self.scores, self._unranked, self._steps = new_scores(), new_held(), Steps.empty(s)
         configure(self.scores, settings.false_alarm_rate, settings.warm_up)
-        self._observations = Alphabet(settings.max_symbols, s.observations, s.overflowed)
+        self.observations = Alphabet(settings.max_symbols, s.observations, s.overflowed)
         self._actions = Alphabet(_MOST_ACTIONS, s.actions)
         self._allowed = [self._actions.code(action) for action in settings.actions]
-        self.progress = s.progress
-        self._scored_by = s.bins  # As they were for the last event, whose selection may refit them.
+        self.progress, self.seq, self.frozen = s.progress, s.seq, s.frozen
         edges = list(settings.reward_edges)
         if s.plan.discount != settings.discount or (edges and edges != s.bins.edges):
             self.select()
 
-    @property
-    def seq(self) -> int:
-        return self._saved.seq
-
-    @property
-    def frozen(self) -> bool:
-        return self._saved.frozen
-
     def freeze(self, frozen: bool) -> None:
-        self._saved.frozen = frozen
+        self._saved.frozen = self.frozen = frozen
 
-    def clear_key(self, slot: int) -> None:
-        self._saved.trails.pop(slot, None)
+    def keep_keys(self, slots: Array, length: int) -> None:
+        trails = self._saved.trails
+        self._saved.trails = {
+            n: trails[old] for n, old in enumerate(slots.tolist()) if old in trails
+        }
 
     # Learning
 
-    def learn_event(self, event: Event, fed: Fed, outcome: Outcome) -> list[float]:
+    def room(self, batch: Batch, start: int, stop: int) -> int:
+        return start + 1
+
+    def take(self, rows: Rows, outcome: Outcome | None) -> None:
+        """The row's symbol becomes its reward's name, since that is what is predicted."""
+        assert rows.batch.events
+        event, row = rows.batch.events[rows.start], rows.first
+        if row.opens:
+            self._saved.trails.pop(row.slot, None)
+        try:
+            self._learn(event, rows, outcome)
+        except Exception as fault:
+            if self.seq == self._saved.seq:
+                raise
+            self.fault = fault
+        self.seq, rows.symbols = self._saved.seq, [self._reward_name(event.reward or 0.0)]
+        if rows.predictions is not None:
+            said = self._predict(
+                BLANK if row.ends else row.slot, rows.symbols[0], row.surprise_bits
+            )
+            if event.key is not None:
+                said.key, said.key_known = event.key, not row.ends
+            rows.predictions.append(said)
+
+    def _learn(self, event: Event, rows: Rows, outcome: Outcome | None) -> None:
         s, reward = self._saved, float(event.reward or 0.0)
-        trail = s.trails.setdefault(fed[0], Trail())
+        trail = s.trails.setdefault(rows.first.slot, Trail())
         action, code = self._actions.codes[event.action or ""], s.bins.code(reward)
         before = s.place(trail)
-        row = self._score(trail, before, action, code)
+        self._score(rows, trail, before, action, code)
         # Side values are more of what was observed.
         seen = " ".join(
             [event.symbol, *(f"{n}={v}" for n, v in sorted((event.side or {}).items()))]
         )
-        observation = self._observations.peek(seen) if s.frozen else self._observations.code(seen)
+        observation = self.observations.peek(seen) if s.frozen else self.observations.code(seen)
         trail.steps = [(observation, action, reward), *trail.steps[: self.settings.max_depth]]
         if s.frozen:
             trail.last = 0
-            return row
+            return
 
         if not s.bins.edges and code > len(s.bins.values):
             s.bins.values.append(reward)
@@ -125,13 +142,11 @@ class Controller(Model):
         self._steps.add(trail, (code, observation, action, code), reward)
         if s.learnt >= self.progress.select_at or len(s.bins.values) > MAX_DISTINCT:
             select_into(outcome, self.select, self.timer)
-        return row
 
-    def _score(self, trail: Trail, place: Place, action: int, code: int) -> list[float]:
-        """The step's row of results. With no blend, the active map's surprise stands for both."""
+    def _score(self, rows: Rows, trail: Trail, place: Place, action: int, code: int) -> None:
+        """Fill in the step's row. With no blend, the active map's surprise stands for both."""
         s, scores = self._saved, self.scores[0]
         s.seq += 1
-        self._scored_by = s.bins
         expected = s.counts.expected(s.active.source(place[0]), action)
         by_action = s.counts.expected(None, action)
         bits, baseline = (abs(math.log2(p.get(code, p[0]))) for p in (expected, by_action))
@@ -144,12 +159,15 @@ class Controller(Model):
             scores[name] += baseline
         scores["repeats"] += bool(trail.steps) and s.bins.code(trail.steps[0][2]) == code
         trail.surprise = bits
-        return [bits, bits, baseline, unusual, code, 0, *chain.from_iterable(ranking)]
+        row = rows.first
+        row.seq, row.symbol, row.baseline_bits = s.seq, code, baseline
+        row.surprise_bits = row.active_bits = row.loss_bits = bits
+        rows.expected = {0: {self.name(each): p for each, p in ranking if p}} if unusual else None
 
     def select(self) -> Switch | None:
         s, steps, settings = self._saved, self._steps, self.settings
-        if self._observations.full and self._observations.overflowed > s.overflowed_before:
-            steps.forget_observations(self._observations)
+        if self.observations.full and self.observations.overflowed > s.overflowed_before:
+            steps.forget_observations(self.observations)
         steps.refit_bins(settings.reward_edges)
         rivals, s.dynamics = steps.contest(settings)
         winner = least_cost([candidate for candidate, _ in rivals], settings.switch_margin_bits)
@@ -182,24 +200,26 @@ class Controller(Model):
     def _place(self, slot: int) -> Place:
         return self._saved.place(self._saved.trails.get(slot, Trail()))
 
-    def scored_name(self, code: float) -> str:
-        """The name of a code in the last event's row of results."""
-        return self._scored_by.name(int(code))
+    def name(self, code: int) -> str:
+        return self._saved.bins.name(code)
 
-    def symbol_of(self, event: Event) -> str:
-        bins, reward = self._saved.bins, event.reward or 0.0
+    def _reward_name(self, reward: float) -> str:
+        bins = self._saved.bins
         return bins.name(bins.code(reward)) if bins.edges else reward_text(reward)
 
     def last(self, slot: int) -> tuple[str | None, float | None]:
         trail = self._saved.trails.get(slot, Trail())
-        symbol = self.symbol_of(Event("", reward=trail.steps[0][2])) if trail.steps else None
+        symbol = self._reward_name(trail.steps[0][2]) if trail.steps else None
         return symbol, trail.surprise
 
     def _listed(self, chances: Counts) -> dict[str, float]:
         name = self._saved.bins.name
         return {name(code): p for code, p in likeliest(chances, self.settings.top or None)}
 
-    def predict(self, slot: int, symbol: str | None, surprise: float | None) -> Prediction:
+    def read(self, rows: Rows, symbol: str | None, surprise: float | None) -> Prediction:
+        return self._predict(rows.first.slot, symbol, surprise)
+
+    def _predict(self, slot: int, symbol: str | None, surprise: float | None) -> Prediction:
         """The advised action, and the reward that it is expected to bring."""
         s = self._saved
         place = self._place(slot)
@@ -221,7 +241,7 @@ class Controller(Model):
             action_values=dict(zip(self.settings.actions, values, strict=True)),
         )
 
-    def forecast(self, slot: int, steps: int, fresh: bool) -> list[dict[str, float]]:
+    def forecast(self, slot: int, steps: int) -> list[dict[str, float]]:
         """The rewards after the advised action, and then after the best ones."""
         is_end = (lambda _: False) if slot == NO_KEY else self._ends_key
         ahead = rewards_ahead(self._saved, self._place(slot), self._allowed, is_end)
@@ -229,12 +249,12 @@ class Controller(Model):
 
     def _ends_key(self, observation: int) -> bool:
         """Whether it is an end symbol, alone or with side values after it."""
-        text = self._observations.name(observation)
+        text = self.observations.name(observation)
         ends = self.settings.end_symbols
         return any(re.fullmatch(rf"{re.escape(end)}( \S+=.*)?", text, re.DOTALL) for end in ends)
 
     def _names(self) -> StepNames:
-        return StepNames(self._saved.active, self._observations, self._actions, self._saved.bins)
+        return StepNames(self._saved.active, self.observations, self._actions, self._saved.bins)
 
     def report(self, slot: int, limit: int | None) -> MapReport:
         s, steps, names = self._saved, self._steps, self._names()
@@ -253,18 +273,16 @@ class Controller(Model):
         )
         return add_rewards(report, counted, names, data, steps.rewards_of(data) if data else [])
 
-    def sizes(self) -> tuple[int, int, int, int, int]:
-        """Symbols, overflowed symbols, overflowed side values, contexts and prunes."""
+    def counts(self) -> tuple[int, int, int, int, int]:
         rewards = len(self._saved.counts.rows.get((None, 0), ()))
-        return rewards, self._observations.overflowed, 0, len(self._saved.plan.options), 0
+        return rewards, self.observations.overflowed, 0, len(self._saved.plan.options), 0
 
-    @property
-    def memory_bytes(self) -> int:
+    def sizes(self) -> tuple[int, int]:
         tables = self._saved.memory_bytes(len(self._allowed))
-        return self._steps.memory_bytes + tables + self._observations.memory_bytes
+        return 0, self._steps.memory_bytes + tables + self.observations.memory_bytes
 
     def snapshot(self) -> Snapshot:
-        s, seen = self._saved, self._observations
+        s, seen = self._saved, self.observations
         s.observations, s.overflowed, s.actions = seen.names, seen.overflowed, self._actions.names
         return {
             "control": pack(CONTROL_VERSION, s, {"rewards": self._steps.rewards[: s.learnt]}),

@@ -17,6 +17,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 import numpy.typing as npt
+from numba.extending import register_jitable
 
 Array = npt.NDArray[Any]
 Item = Any  # One item of a structured array. Kernels read its fields as attributes.
@@ -68,6 +69,11 @@ def helper(function: Function) -> Function:
         [one or kind for one, kind in zip(fixed, given, strict=True)], named
     )
     return cast(Function, dispatcher)
+
+
+def shared(function: Function) -> Function:
+    """Compile into each kernel that calls it, and stay a plain function for Python to call too."""
+    return cast(Function, register_jitable(_nrt=False, error_model="numpy")(function))
 
 
 def kernel(function: Function) -> Function:

@@ -11,11 +11,14 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 
-from streamphi.core.kit.compiling import Array
+from streamphi.core.kit.compiling import Array, doubled
+from streamphi.core.kit.tables import KEY, POOL, resized
+from streamphi.core.rows.layout import BLANK
 from streamphi.core.values import Alert
 from streamphi.core.waits import shaping
 from streamphi.core.waits import state as kind
-from streamphi.core.waits.following import MOST_ROWS, WORTH
+from streamphi.core.waits.asking import WORTH
+from streamphi.core.waits.following import MOST_ROWS
 from streamphi.core.waits.hazard import LEAST_STRETCHES, SUREST
 from streamphi.core.waits.state import (
     BASE,
@@ -93,8 +96,8 @@ def curve_of(records: Sequence[Record], now: float | None, week: int) -> bytes:
     if fields := max(0, *widths, *(len(watch.situation.side) for watch in watches)) * first.timed:
         c = shaping.with_sides(c, fields)
     c, rows = _with_counts(c, records)
-    c = shaping.with_slots(c, max([0, *(s for each in records for s in each.watches)]) + 1)
-    c = shaping.with_questions(c, 1 + sum(len(w.questions) for w in first.watches.values()))
+    c = resized(c, KEY, doubled(2, max([0, *(s for each in records for s in each.watches)]) + 1))
+    c = resized(c, POOL, 1 + sum(len(w.questions) for w in first.watches.values()))
     for at, record in enumerate(records):
         c.horizons["bits"][at], c.horizons["calibration"][at] = record.bits, record.calibration
         if record.model.weights:
@@ -165,7 +168,7 @@ def _with_counts(c: Arrays, records: Sequence[Record]) -> tuple[Arrays, dict[int
         c.counts[BASE:, REACHED, start : edge + 1] = curve[:, :-1]
         c.counts[BASE:, ENDED, start : edge + 1] = -np.diff(curve)
         lasted, start = lasts, edge + 1
-    return shaping.with_rows(c, len(c.contexts)), {y: n for n, y in enumerate(contexts, BASE)}
+    return c, {y: n for n, y in enumerate(contexts, BASE)}
 
 
 def _keep_key(c: Arrays, slot: int, watch: Watch) -> None:
@@ -184,7 +187,7 @@ def _keep_question(c: Arrays, slot: int, old: Question, rows: dict[int, int]) ->
     head, key = c.head[0], c.slots[slot]
     number = int(head["questions"])
     question, inputs = c.questions[number], c.inputs[number]
-    question["asked"], question["late_in"] = old.asked, -1
+    question["asked"], question["late_in"] = old.asked, BLANK
     question["worth"] = WORTH
     question["answered"] = math.inf if old.answered is None else old.answered
     for context in old.contexts:

@@ -10,7 +10,7 @@ import numpy as np
 
 from streamphi.core.kit.compiling import Array, layout
 from streamphi.core.kit.packing import columns_of, pack, require
-from streamphi.core.migrations import lookout1 as timeline
+from streamphi.core.migrations import blend1, lookout1
 from streamphi.core.options import ModelSettings
 from streamphi.core.symbols.model import SymbolModel
 from streamphi.core.values import Snapshot
@@ -80,14 +80,14 @@ class _Model(msgspec.Struct):
 
 
 def migrate(old: Snapshot, settings: ModelSettings) -> Snapshot:
-    """The sections of the model and the timeline. `settings` are the snapshot's own."""
+    """The snapshot as format 2 would have it. `settings` are the snapshot's own."""
     moments = np.frombuffer(old["moments"], _MOMENT)
     rows = np.frombuffer(old["rows"], "<u2").reshape(len(moments), -1)
     scores = np.frombuffer(old["scores"], _SCORES).reshape(1)
     new = {
         "window": pack(1, {"length": len(rows)}, {"rows": rows, **columns_of("events", moments)}),
         "scores": pack(1, None, columns_of("scores", scores, [*_KEPT_SCORES.split(), "ranked"])),
-        **timeline.migrate(old["lookout"], settings.zone),
+        **lookout1.migrate(old["lookout"], settings.zone),
     }
     if settings.mode == "control":
         rewards = {"rewards": np.frombuffer(old["rewards"], "<f8")}
@@ -95,7 +95,7 @@ def migrate(old: Snapshot, settings: ModelSettings) -> Snapshot:
     model = msgspec.msgpack.decode(old["model"], type=_Model)
     new |= _arrays(old, rows.shape[1]) | _names(model)
     if model.overflowed and _OVERFLOW in model.symbols:
-        new |= _without_overflow(SymbolModel(settings, new))
+        new |= _without_overflow(SymbolModel(settings, new | {"blend": blend1.upgraded(new)}))
     return new
 
 

@@ -1,4 +1,4 @@
-"""Migrates format 1's `lookout` section to the sections of the timeline and its observers.
+"""Migrates format 1's `lookout` section to format 2's sections of the clock, keys and observers.
 
 The classes are frozen copies of format 1's layouts. What comes out is plain data, so that no live
 class has to know of them.
@@ -8,12 +8,14 @@ import math
 from typing import Any
 from zoneinfo import ZoneInfo
 
+import numpy as np
 from msgspec import Struct, msgpack
 from msgspec.structs import asdict
 
+from streamphi.core.absence.silence_kernel import CELL, CELLS, EDGES, STEPS
 from streamphi.core.migrations.curves1 import Record, curve_of
 from streamphi.core.migrations.warnings1 import OldWatch, carried_over
-from streamphi.core.rows.week import LocalWeek
+from streamphi.core.rows.week import minute_of_week
 from streamphi.core.values import Snapshot
 
 Fields = dict[str, Any]  # Stored by name, and the same in format 2.
@@ -70,11 +72,11 @@ class _Section(Struct):
 
 
 def migrate(lookout: bytes, zone: ZoneInfo | None) -> Snapshot:
-    """The sections that `Timeline` reads. Raises ValueError if the old one is damaged."""
+    """Raises ValueError if the old one is damaged."""
     section = msgpack.decode(lookout, type=_Section)
     old, now = section.lookout, section.lookout.clock.now
     raised_at = (old.unusual.standing or {}).get("time")
-    week = LocalWeek(zone).minute(now) - math.floor(now / 60) if now else 0
+    week = minute_of_week(now, zone) - math.floor(now / 60) if now else 0
     sections = {
         "timeline.clock": {
             # Format 1 believed every time, so its highest may be a stray one.
@@ -99,7 +101,15 @@ def migrate(lookout: bytes, zone: ZoneInfo | None) -> Snapshot:
 
 
 def _silence(old: _Silence) -> Fields:
-    return asdict(old) | {"gaps": [(2 ** (rank / 4), count) for rank, count in old.gaps.items()]}
+    """Each gap counts as a trial in every step that it reached."""
+    cells, seconds = np.zeros(CELLS, CELL), 0.0
+    for rank, count in old.gaps.items():
+        gap = 2 ** (rank / 4)
+        step = min(int(np.searchsorted(EDGES[1:], gap)), STEPS - 1)
+        cells["trials"][: step + 1] += count
+        cells["ended"][step] += count
+        seconds += count * gap
+    return _without(old, "gaps") | {"cells": cells.tobytes(), "seconds": seconds}
 
 
 def _keys(old: _Keys) -> Fields:
@@ -118,7 +128,7 @@ def _targets(records: dict[str, Record], timed: bool, now: float | None, week: i
     for name, old in records.items():
         if old.timed == timed:
             shared.setdefault(tuple(old.symbols), {})[name] = old
-    curves, keys = [], dict[int, str]()
+    curves = []
     for symbols, named in shared.items():
         # Of two that asked the same, the one that had been asked more stands for both.
         by_span = {old.span: old for old in sorted(named.values(), key=lambda old: old.offered)}
@@ -126,9 +136,7 @@ def _targets(records: dict[str, Record], timed: bool, now: float | None, week: i
         warnings = [(name, old.span, _warnings(old)) for name, old in named.items()]
         awaited = (symbols, "", 0.0, timed)
         curves.append({"awaited": awaited, "body": body, "warnings": warnings, "precious": timed})
-        for old in named.values():
-            keys |= {slot: each.key for slot, each in old.watches.items() if each.key is not None}
-    return {"curves": curves, "keys": keys}
+    return {"curves": curves}
 
 
 def _warnings(old: Record) -> bytes:

@@ -5,9 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 
-from streamphi.core.targets.warning_kernel import COUNTS, KEY
-from streamphi.core.targets.warnings import packed
+from streamphi.core.kit.compiling import layout
+from streamphi.core.kit.packing import columns_of, pack
 from streamphi.core.values import Alert
+
+_LANES = ("<f8", 10)
+_COUNTS = layout(warnings=_LANES, false_alarms=_LANES, leads=_LANES, lead=_LANES)
+_KEY = layout(last="<f8", raised_at=_LANES, over_since=_LANES, warned="<u2", over="<u2", open="u1")
 
 
 class OldWatch(Struct):
@@ -23,11 +27,11 @@ class OldWatch(Struct):
 def carried_over(
     warnings: int, false_alarms: int, lead: float, watches: Sequence[OldWatch], timed: bool
 ) -> bytes:
-    """Format 1's counts and standing warnings, in the form of `Warnings.saved`.
+    """Format 1's counts and standing warnings, as format 2 stored them.
 
     It counted a warning only once that was settled, so each that stands is counted now.
     """
-    totals, keys = np.zeros(1, COUNTS), np.zeros(max((w.slot for w in watches), default=0) + 1, KEY)
+    totals, keys = np.zeros(1, _COUNTS), np.zeros(len(watches), _KEY)
     for name, value in {
         "warnings": warnings + sum(watch.warned for watch in watches),
         "false_alarms": false_alarms,
@@ -35,10 +39,12 @@ def carried_over(
         "lead": lead,
     }.items():
         totals[name][0, 0] = value
-    for watch in watches:
-        key, raised_at = keys[watch.slot], watch.alert.time if timed and watch.alert else None
+    for key, watch in zip(keys, watches, strict=True):
+        raised_at = watch.alert.time if timed and watch.alert else None
         key["open"], key["warned"], key["last"] = True, watch.warned, watch.last
         key["raised_at"][0] = watch.last if raised_at is None else raised_at
         if watch.over_since is not None:
             key["over"], key["over_since"][0] = True, watch.over_since
-    return packed(totals, keys, {watch.slot: watch.alert for watch in watches if watch.alert})
+    slots = np.array([watch.slot for watch in watches], np.int64)
+    columns = {"slots": slots, **columns_of("counts", totals), **columns_of("keys", keys)}
+    return pack(1, {watch.slot: watch.alert for watch in watches if watch.alert}, columns)

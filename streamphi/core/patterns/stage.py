@@ -9,11 +9,16 @@ one that has a time limit. It may be a step in between, since the times around i
 
 import math
 
+import numpy as np
 from msgspec import Struct
 
-from streamphi.core.observers.observer import Closing, Now, Observer, Step, loaded
-from streamphi.core.options import ANY, ModelSettings, Pattern, seconds
-from streamphi.core.values import Alert, Snapshot
+from streamphi.core.kit.compiling import Array
+from streamphi.core.kit.packing import Stored
+from streamphi.core.options import ANY, Pattern, seconds
+from streamphi.core.rows.batch import Rows
+from streamphi.core.rows.layout import CLOSE, EVENTS
+from streamphi.core.stage import Setup, Stage
+from streamphi.core.values import Alert
 
 KEY_BYTES, START_BYTES = 200, 32  # As measured by tracemalloc.
 NEVER = -math.inf  # The start of a partial match that doesn't exist.
@@ -29,26 +34,19 @@ class Partial(Struct, array_like=True, gc=False):
     starts: list[float]
 
 
-class PatternState(Struct):
-    rule: str  # The definition, without its name.
-    partials: dict[int, Partial] = {}  # By slot.
-
-
-class Saved(Struct):
-    patterns: list[PatternState] = []
-    clock_set: float = 0.0  # Seconds in all. Times are kept without them.
+class Saved(Stored):
+    partials: dict[str, list[tuple[str | None, Partial]]] = {}  # By rule, each key's.
 
 
 class Matcher:
     """One pattern, for all keys."""
 
-    def __init__(self, pattern: Pattern, saved: list[PatternState]) -> None:
-        self.name, self._strict, self._unless = pattern.name, pattern.strict, set(pattern.unless)
-        rule = pattern.model_dump_json(exclude={"name"})
-        self.was_at = next((n for n, old in enumerate(saved) if old.rule == rule), None)
-        old = {} if self.was_at is None else saved[self.was_at].partials
-        self.state = PatternState(rule, {n: Partial(p.last, p.starts[:]) for n, p in old.items()})
-        self._held = sum(len(each.starts) for each in old.values())
+    def __init__(self, pattern: Pattern, saved: Saved) -> None:
+        self.name, self.rule = pattern.name, pattern.rule
+        self._strict, self._unless = pattern.strict, set(pattern.unless)
+        old = saved.partials.get(self.rule, ())
+        self.partials = {key: Partial(each.last, each.starts[:]) for key, each in old}
+        self._held = sum(len(each.starts) for _, each in old)
 
         steps, within = pattern.steps * pattern.times, pattern.within
         self._final = len(steps) - 1
@@ -64,17 +62,23 @@ class Matcher:
         self._places = {symbol: sorted(each, reverse=True) for symbol, each in places.items()}
         self._wild = sorted(wild, reverse=True)
 
-    def hear(self, slot: int, symbol: str, time: float | None) -> tuple[bool, int]:
-        """Whether the event completes a match, and the most steps matched since that still fit."""
-        places = self._places.get(symbol, self._wild)
-        if symbol in self._unless:
-            self.drop(slot)
-        partial = self.state.partials.get(slot)
-        if partial is None:
-            if not places or places[-1]:
-                return False, 0
-            partial = self.state.partials[slot] = Partial(0.0, [])
-        at = time if self._timed else partial.last + 1
+    def marks(self, rows: Rows) -> list[int]:
+        """By row, 1 for a match, or else twice the most steps matched since that still fit."""
+        partials, places_of, marks = self.partials, self._places.get, []
+        columns = rows.keys, rows.symbols, rows.column("time"), rows.column("ends")
+        for key, symbol, time, ends in zip(*columns, strict=True):
+            if symbol in self._unless:
+                self.drop(key)
+            places = places_of(symbol, self._wild)
+            begins = places and not places[-1]
+            marks.append(self._hear(key, places, time) if begins or key in partials else 0)
+            if ends:
+                self.drop(key)
+        return marks
+
+    def _hear(self, key: str | None, places: list[int], time: float) -> int:
+        partial = self.partials.get(key) or self.partials.setdefault(key, Partial(0.0, []))
+        at = partial.last + 1 if not self._timed else None if math.isnan(time) else time
         before = partial.starts
         if at is not None:
             if at < partial.last:  # That time was a stray one, or this is.
@@ -91,15 +95,15 @@ class Matcher:
                 continue
             if n == self._final:
                 if at is not None and at - start <= self._span:
-                    del self.state.partials[slot]
-                    return True, 0
+                    del self.partials[key]
+                    return 1
             elif n == len(starts):
                 starts.append(start)
             else:
                 starts[n] = start
         partial.starts = starts
         self._held += len(starts)
-        return False, 0 if at is None else self._progress(starts, at)
+        return 0 if at is None else 2 * self._progress(starts, at)
 
     def _progress(self, starts: list[float], at: float) -> int:
         """Each step still to come takes an event, but may take no time."""
@@ -109,67 +113,51 @@ class Matcher:
                 return n + 1
         return 0
 
-    def drop(self, slot: int) -> None:
-        if partial := self.state.partials.pop(slot, None):
+    def drop(self, key: str | None) -> None:
+        if partial := self.partials.pop(key, None):
             self._held -= len(partial.starts)
 
     @property
     def memory_bytes(self) -> int:
-        return KEY_BYTES * len(self.state.partials) + START_BYTES * self._held
+        return KEY_BYTES * len(self.partials) + START_BYTES * self._held
 
 
-class Patterns(Observer):
-    """It hears of each event first, and tells the other observers through the `Step`.
+class Patterns(Stage[tuple[()]]):
+    """The stage that tells of each match, and writes the rows' marks for targets to read.
 
     A match is a fact, not a judgement: it needs no warming up, and nothing stands to be cleared.
     """
 
-    section = "observer.patterns"
+    section = "patterns"
 
-    def __init__(self, settings: ModelSettings, snapshot: Snapshot | None) -> None:
-        saved = loaded(snapshot, self.section, Saved)
-        self._matchers = [Matcher(pattern, saved.patterns) for pattern in settings.patterns]
-        self._clock_set, self._tells = saved.clock_set, "pattern" in settings.alerts
+    def __init__(self, setup: Setup) -> None:
+        saved = self.stored_values(setup.snapshot, Saved)
+        self._matchers = [Matcher(pattern, saved) for pattern in setup.settings.patterns]
+        self._book, self._tells = setup.book, "pattern" in setup.settings.alerts
         self.active = bool(self._matchers)
 
-    def saved(self) -> Saved:
-        return Saved([each.state for each in self._matchers], self._clock_set)
+    def values(self) -> Saved:
+        return Saved({each.rule: list(each.partials.items()) for each in self._matchers})
 
-    def carry_over(self, step: Step) -> None:
-        """Renumber what a saved step says of the patterns, which may have changed since."""
-        places = [each.was_at for each in self._matchers]
-        step.matched = sum(
-            (step.matched >> old & 1) << new for new, old in enumerate(places) if old is not None
-        )
-        step.progress = tuple(0 if old is None else step.progress[old] for old in places)
-
-    def event(self, step: Step, now: Now) -> None:
-        time = None if step.time is None else step.time - self._clock_set
-        progress = []
-        for bit, matcher in enumerate(self._matchers):
-            matched, steps = matcher.hear(step.slot, step.symbol, time)
-            progress.append(steps)
-            step.matched |= matched << bit
-            if matched and self._tells:
-                now.alerts.append(
-                    Alert(
-                        kind="pattern",
-                        state="raised",
-                        seq=now.seq,
-                        time=step.time,
-                        key=step.key,
-                        pattern=matcher.name,
-                        id=step.id,
-                    )
-                )
-        step.progress = tuple(progress)
-
-    def key_closed(self, key: str | None, slot: int, why: Closing, now: Now) -> None:
+    def take(self, rows: Rows) -> None:
         for matcher in self._matchers:
-            matcher.drop(slot)
+            if rows.kind == CLOSE:
+                matcher.drop(rows.keys[0])
+            elif rows.kind == EVENTS:
+                marks = matcher.marks(rows)
+                rows.marks[matcher.rule] = np.array(marks, np.int32)
+                for at, mark in enumerate(marks if self._tells and 1 in marks else ()):
+                    if mark == 1:
+                        self._tell(matcher.name, rows, at)
 
-    def clock_set(self, seconds: float) -> None:
-        self._clock_set += seconds
+    def _tell(self, name: str, rows: Rows, at: int) -> None:
+        alert = Alert(kind="pattern", state="raised", seq=rows.first.seq + at, pattern=name)
+        alert.time, alert.key, alert.id = rows.at(at, "time"), rows.keys[at], rows.id_at(at)
+        self._book.add(alert)
+
+    def keep_keys(self, slots: Array, length: int) -> None:
+        for matcher in self._matchers:
+            matcher.partials = dict(matcher.partials)  # A dict keeps the room of what it once held.
 
     def sizes(self) -> tuple[int, int]:
         return sum(each.memory_bytes for each in self._matchers), 0

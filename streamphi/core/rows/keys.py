@@ -1,153 +1,144 @@
-"""A stream's open keys: each has a slot for its history, and their number is bounded.
+"""A stream's open keys: each has a slot, which is its row in every table of keys.
 
 With `key_timeout = "auto"` an idle key only rests: nothing watches it, but it keeps its history
 until a new key needs the room. So a slow case is never split in two.
 """
 
 import math
-from collections import OrderedDict
-from itertools import islice
 
-from msgspec import Struct
+import numpy as np
 
-from streamphi.core.model import BLANK, NO_KEY
-from streamphi.core.options import seconds
+from streamphi.core.kit.compiling import Array, doubled
+from streamphi.core.kit.packing import Section, pack, require, stored_columns
+from streamphi.core.kit.tables import Holder, new, records
+from streamphi.core.options import ModelSettings, seconds
+from streamphi.core.rows import key_lists as lists
+from streamphi.core.rows.batch import Rows
+from streamphi.core.rows.key_lists import (
+    FREE,
+    RESTING,
+    RESTING_RING,
+    WATCHED,
+    WATCHED_RING,
+    KeyTables,
+)
+from streamphi.core.rows.layout import BLANK, NO_KEY
+from streamphi.core.values import Snapshot
 
-REST_SECONDS = 30 * 86_400.0  # An alert about a key that has gone should not stand for longer.
-PATIENCE = 2  # Times the longest pause that a key has come back from.
-KEY_BYTES, FREE_SLOT_BYTES = 260, 40  # Without the key's text, as measured by tracemalloc.
-
-
-class KeyState(Struct, gc=False):
-    """`touched` is the clock's `listened` at the key's last event, and `time` that event's."""
-
-    slot: int
-    touched: float = 0.0
-    time: float | None = None
-    era: int = 0  # Each interruption starts a new one. A gap is known only within one.
-
-
-class Saved(Struct):
-    """The columns run from the longest idle key to the latest."""
-
-    names: list[str] = []
-    slots: list[int] = []
-    touched: list[float] = []
-    times: list[float | None] = []
-    eras: list[int] = []
-    resting: int = 0  # The first so many.
-    unkeyed: KeyState | None = None
-    free: list[int] = []
-    evicted: int = 0
-    expired: int = 0
-    era: int = 0
-    longest_pause: float = 0.0
+SECTION, VERSION = "keys", 1
+KEY_BYTES = 130  # A name's place in the dict and the list, as measured by tracemalloc.
 
 
-def _text_bytes(key: str) -> int:
+def _bytes(key: str) -> int:
     """Python keeps other text at about two bytes a letter, and once it is saved also as UTF-8."""
-    return len(key) if key.isascii() else 4 * len(key)
+    return KEY_BYTES + (len(key) if key.isascii() else 4 * len(key))
 
 
-class Keys:
-    """`resting` and then `watched` run from the longest idle key to the latest."""
+class Keys(Holder[KeyTables]):
+    """`slots` has each open key's slot. `names` is the reverse, as every stage has heard it."""
 
-    def __init__(self, timeout: str, saved: Saved) -> None:
-        self.unkeyed, self.free, self.era = saved.unkeyed or KeyState(NO_KEY), saved.free, saved.era
-        self.evicted, self.expired = saved.evicted, saved.expired
-        self.timeout = None if timeout == "auto" else seconds(timeout)
-        self.longest_pause = saved.longest_pause
-        states = map(KeyState, saved.slots, saved.touched, saved.times, saved.eras)
-        pairs = zip(saved.names, states, strict=True)
-        self.resting = OrderedDict(islice(pairs, saved.resting if self.timeout is None else 0))
-        self.watched = OrderedDict(pairs)
-        self._text_bytes = sum(map(_text_bytes, saved.names))
-        self.safe_until = -math.inf  # No key is idle while `listened` is below this.
+    def __init__(self, settings: ModelSettings, snapshot: Snapshot) -> None:
+        tables, slots = new(KeyTables), dict[str, int]()
+        if SECTION in snapshot:
+            section = Section(snapshot, SECTION, VERSION)
+            tables, slots = section.tables(KeyTables), section.values(dict[str, int])
+            status = tables.slots["status"]
+            require(len(status) == doubled(2, len(status)) and not status[:2].any(), "keys")
+            require(sorted(slots.values()) == np.flatnonzero(status).tolist(), "keys")
+            if settings.key_timeout != "auto":
+                resting = status == RESTING
+                status[resting] = WATCHED
+                tables.slots["turn"][resting] -= tables.head["turns"]
+        self.slots: dict[str | None, int] = {None: NO_KEY, **slots}
+        self._name_bytes = sum(map(_bytes, slots))
+        self.names: list[str | None] = []
+        self.adopt(tables)
+        self._name_all()
+        auto = settings.key_timeout == "auto"
+        self.head.timeout = math.nan if auto else seconds(settings.key_timeout)
+        self.head.most, self.head.open = settings.max_keys, len(slots)
 
-    def saved(self) -> Saved:
-        states = [*self.resting.values(), *self.watched.values()]
-        return Saved(
-            names=[*self.resting, *self.watched],
-            slots=[state.slot for state in states],
-            touched=[state.touched for state in states],
-            times=[state.time for state in states],
-            eras=[state.era for state in states],
-            resting=len(self.resting),
-            unkeyed=self.unkeyed,
-            free=self.free,
-            evicted=self.evicted,
-            expired=self.expired,
-            era=self.era,
-            longest_pause=self.longest_pause,
-        )
+    def saved(self) -> bytes:
+        named = {key: slot for key, slot in self.slots.items() if key is not None}
+        return pack(VERSION, named, stored_columns(self.tables))
+
+    def adopt(self, tables: KeyTables) -> None:
+        """Makes every list anew, so that no link is ever taken on trust."""
+        self.tables, self.length = tables, len(tables.slots)
+        self.head, self.rows = records(tables.head)[0], records(tables.slots)
+        self.names += [None] * (self.length - len(self.names))
+        newer, older = tables.slots["newer"], tables.slots["older"]
+        for anchor, status in ((WATCHED_RING, WATCHED), (RESTING_RING, RESTING)):
+            ring = np.concatenate([[anchor], self._in_order(status), [anchor]])
+            newer[ring[:-1]], older[ring[1:]] = ring[1:], ring[:-1]
+        free = self._in_order(FREE)[::-1]
+        newer[free[:-1]], newer[free[-1:]] = free[1:], 0
+        self.head.free = int(free[0]) if len(free) else 0
+
+    def _in_order(self, status: int) -> Array:
+        """The slots with this status, by their turns. Of those never used, the lowest is last."""
+        table = self.tables.slots
+        slots = np.flatnonzero(table["status"][BLANK + 1 :] == status)[::-1] + BLANK + 1
+        return slots[np.argsort(table["turn"][slots], kind="stable")]
+
+    def _name_all(self) -> None:
+        self.names[:] = [None] * self.length
+        for key, slot in self.slots.items():
+            self.names[slot] = key
 
     def __len__(self) -> int:
-        return len(self.watched) + len(self.resting)
-
-    def __contains__(self, key: object) -> bool:
-        return key in self.watched or key in self.resting
-
-    @property
-    def memory_bytes(self) -> int:
-        return KEY_BYTES * len(self) + self._text_bytes + FREE_SLOT_BYTES * len(self.free)
+        return int(self.head.open)
 
     def slot(self, key: str | None) -> int:
-        if key is None:
-            return NO_KEY
-        state = self.watched.get(key) or self.resting.get(key)
-        return state.slot if state else BLANK
+        return self.slots.get(key, BLANK)
 
-    def touch(self, key: str, listened: float) -> KeyState | None:
-        """Make a key the latest, if it is open."""
-        if state := self.watched.get(key):
-            self.watched.move_to_end(key)
-        elif state := self.resting.pop(key, None):
-            self.watched[key] = state
-        else:
-            return None
-        if listened - state.touched > self.longest_pause:
-            self.longest_pause = listened - state.touched
-        state.touched = listened
-        return state
+    def rests(self, slot: int) -> bool:
+        return bool(self.rows[slot].status == RESTING)
 
-    def open(self, key: str, listened: float) -> KeyState:
-        slot = self.free.pop() if self.free else BLANK + 1 + len(self)
-        state = self.watched[key] = KeyState(slot, listened)
-        self._text_bytes += _text_bytes(key)
-        return state
+    def oldest(self, ring: int) -> int | None:
+        slot: int = self.rows[ring].newer
+        return None if slot == ring else slot
+
+    def open_keys(self) -> dict[str, int]:
+        """The keys and their slots, from the longest idle to the latest."""
+        names = {slot: key for key, slot in self.slots.items() if key is not None}
+        slots = np.concatenate([self._in_order(RESTING), self._in_order(WATCHED)])
+        return {names[slot]: slot for slot in slots.tolist()}
+
+    def follow(self, rows: Rows) -> list[int]:
+        """Note the keys that the kernel opened and closed in some rows. Gives those that opened."""
+        opened, ended = rows.where("opens"), rows.where("ends")
+        if opened or ended:
+            slots = rows.column("slot")
+            for row, ends in sorted([(row, 0) for row in opened] + [(row, 1) for row in ended]):
+                key = rows.keys[row] or ""
+                if ends:
+                    self._forget(key)
+                else:
+                    self.slots[key] = slots[row]
+                    self._name_bytes += _bytes(key)
+        return opened
 
     def close(self, key: str) -> None:
-        self.free.append((self.watched.pop(key, None) or self.resting.pop(key)).slot)
-        self._text_bytes -= _text_bytes(key)
+        lists.close(self.head, self.rows, self.slots[key])
+        self._forget(key)
 
-    def compact(self) -> None:
-        """A dict keeps the room of what was taken out of it."""
-        self.resting, self.watched = OrderedDict(self.resting), OrderedDict(self.watched)
+    def _forget(self, key: str) -> None:
+        del self.slots[key]
+        self._name_bytes -= _bytes(key)
 
-    @property
-    def idle_limit(self) -> float:
-        """The seconds after which an idle key expires, or rests."""
-        if self.timeout is None:
-            return max(REST_SECONDS, PATIENCE * self.longest_pause)
-        return self.timeout
+    def closed_up(self) -> tuple[Array, int]:
+        """The slots that are in use, and a length that leaves them some room."""
+        slots = np.concatenate([[NO_KEY, BLANK], np.flatnonzero(self.tables.slots["status"])])
+        return slots, min(doubled(2, len(slots) * 3 // 2), self.length)
 
-    @property
-    def idle_at(self) -> float:
-        """The clock's `listened` at which the next key will have been idle for too long."""
-        for state in self.watched.values():
-            return state.touched + self.idle_limit
-        return math.inf
+    def keep_keys(self, slots: Array, length: int) -> None:
+        super().keep_keys(slots, length)
+        self.slots = {
+            self.names[old]: slot for slot, old in enumerate(slots.tolist()) if old > BLANK
+        }
+        self.slots[None], self.head.draining = NO_KEY, True
+        self._name_all()
 
-    def retire_idle(self, listened: float) -> list[tuple[str, int]]:
-        """Expire or rest the keys that have been idle for too long. Gives them with their slots."""
-        idle = []
-        while self.idle_at <= listened:
-            key, state = next(iter(self.watched.items()))
-            idle.append((key, state.slot))
-            if self.timeout is None:
-                self.resting[key] = self.watched.pop(key)
-            else:
-                self.expired += 1
-                self.close(key)
-        self.safe_until = min(self.idle_at, listened + self.idle_limit)
-        return idle
+    def sizes(self) -> tuple[int, int]:
+        return self.tables.slots.nbytes + self._name_bytes, 0

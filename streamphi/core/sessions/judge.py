@@ -3,8 +3,9 @@
 from collections import Counter
 from itertools import chain
 
-from msgspec import Struct, field
+from msgspec import field
 
+from streamphi.core.kit.packing import Stored
 from streamphi.core.sessions import kinds, signals
 from streamphi.core.sessions.admission import (
     FLOOD,
@@ -44,7 +45,7 @@ LABELLED = "labelled abnormal"
 Fired = dict[str, list[Reason]]
 
 
-class Saved(Struct):
+class Saved(Stored):
     normal: kinds.Saved = field(default_factory=kinds.Saved)
     noise: Noise = field(default_factory=Noise)
     suspects: list[tuple[Reason, Suspect]] = []

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from streamphi.core.kit.packing import Stored
+
 Counts = dict[str, int]
 Symbols = frozenset[str]
 Pair = tuple[str, str]
@@ -36,7 +38,7 @@ class Kind(Struct, array_like=True):
                 self.high[symbol] = count
 
 
-class Saved(Struct):
+class Saved(Stored):
     kinds: list[Kind] = []
     holders: Counts = {}
     most: Counts = {}

@@ -6,8 +6,7 @@ Only a quiet signal flags. Flagged sessions aren't learnt, so an incident makes 
 
 import math
 
-from msgspec import Struct
-
+from streamphi.core.kit.packing import Stored
 from streamphi.core.sessions.kinds import Counts, Kind, Kinds
 
 # A session has a symbol that is not normal; holds no whole normal kind; lacks a symbol that nearly
@@ -36,7 +35,7 @@ BAR_STEP = 1.03
 CHANCE_PASSES = 5  # A bar that is passed once a block on average is hardly ever passed more often.
 
 
-class Noise(Struct):
+class Noise(Stored):
     """`bar` is the score of rarity that about one session passes in each block of 1 / rate."""
 
     shares: dict[str, float] = {}

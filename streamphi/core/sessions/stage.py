@@ -1,19 +1,20 @@
 """Gathers each key's symbols, and raises one alert for each session that the judge flags."""
 
 import math
-from collections.abc import Iterable
-from typing import Protocol
+from typing import NamedTuple
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
-from streamphi.core.model import NO_KEY
-from streamphi.core.observers.observer import Closing, Now, Observer, loaded
-from streamphi.core.observers.steps import Steps
-from streamphi.core.options import ModelSettings
+from streamphi.core.kit.compiling import Array
+from streamphi.core.kit.packing import Stored
+from streamphi.core.rows.batch import Rows
+from streamphi.core.rows.layout import CLOSE, EVENTS, MISSED, PASS
 from streamphi.core.sessions import judge
 from streamphi.core.sessions.kinds import Counts, Pair
 from streamphi.core.sessions.verdicts import LISTED, Verdict
-from streamphi.core.values import Alert, Snapshot
+from streamphi.core.stage import Setup, Stage
+from streamphi.core.values import Alert
 
 # Either, without another flagged session, clears the alert. So an incident is one standing alert.
 CALM_SESSIONS, CALM_SECONDS = 50, 300.0
@@ -24,12 +25,10 @@ OPENER = 0.1  # A symbol that began a lesser share of sessions may have begun on
 SESSION_BYTES, SYMBOL_BYTES, PAIR_BYTES = 400, 40, 70  # By tracemalloc, roughly.
 
 
-class OpenKeys(Protocol):
-    @property
-    def resting(self) -> Iterable[str]: ...
-    @property
-    def watched(self) -> Iterable[str]: ...
-    def slot(self, key: str | None) -> int: ...
+class When(NamedTuple):
+    seq: int
+    time: float
+    frozen: bool
 
 
 class Session(Struct, array_like=True, gc=False):
@@ -50,14 +49,13 @@ class Session(Struct, array_like=True, gc=False):
         return SESSION_BYTES + SYMBOL_BYTES * len(self.counts) + PAIR_BYTES * len(self.pairs)
 
 
-class Saved(Struct):
+class Saved(Stored):
     rules: judge.Saved = field(default_factory=judge.Saved)
-    open: dict[int, Session] = {}  # By slot.
+    open: list[Session] = []
     began: int | None = None  # The seq after which its warm-up began.
     openers: Counts = {}  # How many normal sessions each symbol began.
     longest: int = 0  # The most events of the stream that a normal session has spanned.
     gap_at: int = 0  # The seq at which events were last missed, or a key forgotten.
-    standing: Alert | None = None
     calm_at: float = math.inf
     calm_sessions: int = 0
     judged: int = 0
@@ -65,47 +63,55 @@ class Saved(Struct):
     admitted: int = 0
 
 
-class Sessions(Observer):
-    """`seq` is how many events there have been."""
+class Sessions(Stage[tuple[()]]):
+    section = "sessions"
+    groups = (("session", ""),)
 
-    section = "observer.sessions"
-    takes_arrays = True
-
-    def __init__(
-        self, settings: ModelSettings, keys: OpenKeys, seq: int, snapshot: Snapshot | None
-    ) -> None:
+    def __init__(self, setup: Setup) -> None:
+        settings, seq, self._book = setup.settings, setup.model.seq, setup.book
         self._ends, self._rests = set(settings.end_symbols), settings.key_timeout == "auto"
-        self.active = settings.judges_sessions
-        self.needs_every_event = bool(self._ends)
-        stored = snapshot if snapshot and self.section in snapshot else None
-        state = self.state = loaded(stored, self.section, Saved)
+        self.active, self.needs_keys = settings.judges_sessions, not self._ends
+        self._standing = setup.book.standing("session")
+        state = self.state = self.stored_values(setup.snapshot, Saved)
         self.judge = judge.Judge(state.rules, settings.false_alarm_rate, settings.max_symbols)
         if not self.active:
-            state.open, state.standing, state.calm_at, state.gap_at = {}, None, math.inf, -1
+            state.open, state.calm_at, state.gap_at = [], math.inf, -1
         elif state.began is None or state.gap_at < 0:  # It has not heard the events so far.
             state.began, state.gap_at = seq if state.began is None else state.began, seq
-            names = [*keys.resting, *keys.watched]
-            state.open = {keys.slot(key): Session(key, seq, whole=False) for key in names}
+            state.open = [Session(key, seq, whole=False) for key in setup.keys.open_keys()]
+        self._open, state.open = {each.key: each for each in state.open}, []
         self._trusted_until, self.due = (state.began or 0) + settings.warm_up, state.calm_at
-        self._open_bytes = sum(each.memory_bytes for each in state.open.values())
+        self._open_bytes = sum(each.memory_bytes for each in self._open.values())
 
-    def saved(self) -> Saved:
-        self.state.rules, self.state.calm_at = self.judge.saved(), self.due
-        return self.state
+    def values(self) -> Saved:
+        sessions = list(self._open.values())
+        return replace(self.state, rules=self.judge.saved(), calm_at=self.due, open=sessions)
 
-    def events(self, steps: Steps, alerts: list[Alert]) -> None:
-        sessions, ends, rules = self.state.open, self._ends, self.judge
-        plain, pairs = rules.plain, rules.normal.pairs
-        for (seq, _, time, _, slot, _, _, _, _), key, symbol in zip(
-            steps.rows.tolist(), steps.keys, steps.symbols, strict=True
-        ):
+    def take(self, rows: Rows) -> None:
+        row = rows.first
+        if rows.kind == EVENTS:
+            self._take_events(rows)
+        elif rows.kind == PASS:
+            self._clear(When(row.seq - 1, row.time, rows.frozen), between=True)
+        elif rows.kind == CLOSE:
+            self._take_closing(rows.keys[0], rows.why, When(row.seq, row.time, rows.frozen))
+        elif rows.kind == MISSED:
+            self.state.gap_at = row.seq
+            for session in self._open.values():
+                session.whole = False
+
+    def _take_events(self, rows: Rows) -> None:
+        sessions, ends, frozen, seq = self._open, self._ends, rows.frozen, rows.first.seq - 1
+        plain, pairs = self.judge.plain, self.judge.normal.pairs
+        for key, symbol, time in zip(rows.keys, rows.symbols, rows.column("now"), strict=True):
             if time >= self.due:
-                self._clear(Now(seq - 1, time, steps.frozen, alerts))
-            session = sessions.get(slot)
-            if session is None or session.key != key:
-                if slot == NO_KEY and not ends:
+                self._clear(When(seq, time, frozen), between=True)
+            seq += 1
+            session = sessions.get(key)
+            if session is None:
+                if key is None and not ends:
                     continue
-                session = self._begin(slot, key, symbol, seq)
+                session = self._begin(key, symbol, seq)
             elif (pair := (session.symbol, symbol)) not in pairs:
                 self._note_pair(session, pair)
             session.last, session.symbol, counts = seq, symbol, session.counts
@@ -115,17 +121,16 @@ class Sessions(Observer):
                 counts[symbol] = 1
                 self._open_bytes += SYMBOL_BYTES
                 if symbol not in plain and not session.flagged:
-                    self._check(session, symbol, _now(seq, time, steps, alerts))
+                    self._check(session, symbol, When(seq, time, frozen))
             else:
                 session.whole = False
             if symbol in ends:
-                self._close(slot, "", _now(seq, time, steps, alerts))
+                self._close(key, "", When(seq, time, frozen))
 
-    def _begin(self, slot: int, key: str | None, symbol: str, seq: int) -> Session:
+    def _begin(self, key: str | None, symbol: str, seq: int) -> Session:
         """Soon after a gap, a session that begins as few do has lost its start."""
         state = self.state
-        self._drop(slot)
-        session = state.open[slot] = Session(key, seq)
+        session = self._open[key] = Session(key, seq)
         if seq - state.gap_at <= 2 * state.longest:
             session.whole = state.openers.get(symbol, 0) >= OPENER * self.judge.normal.sessions
         self._open_bytes += SESSION_BYTES
@@ -136,29 +141,29 @@ class Sessions(Observer):
             session.pairs.append(pair)
             self._open_bytes += PAIR_BYTES
 
-    def _check(self, session: Session, symbol: str, now: Now) -> None:
+    def _check(self, session: Session, symbol: str, now: When) -> None:
         trusted = session.pardoned or now.seq <= self._trusted_until
         if verdict := self.judge.objects_to(symbol, trusted):
             self._flag(session, verdict, "", now)
         session.pardoned |= self.judge.pardons(symbol)
 
-    def key_closed(self, key: str | None, slot: int, why: Closing, now: Now) -> None:
-        if why == "evicted":
-            self._drop(slot)
-            self.state.gap_at = now.seq
-        elif (session := self.state.open.get(slot)) and session.key == key:
-            self._close(slot, "timed out; ", now)
+    def _take_closing(self, key: str | None, why: str | None, now: When) -> None:
+        if why != "idle":
+            self._drop(key)
+            self.state.gap_at = now.seq if why == "evicted" else self.state.gap_at
+        elif session := self._open.get(key):
+            self._close(key, "timed out; ", now)
             if self._rests:  # It may come back, and then goes on from the middle.
-                self.state.open[slot] = Session(key, now.seq, whole=False, flagged=session.flagged)
+                self._open[key] = Session(key, now.seq, whole=False, flagged=session.flagged)
                 self._open_bytes += SESSION_BYTES
 
-    def _drop(self, slot: int) -> Session | None:
-        if session := self.state.open.pop(slot, None):
+    def _drop(self, key: str | None) -> Session | None:
+        if session := self._open.pop(key, None):
             self._open_bytes -= session.memory_bytes
         return session
 
-    def _close(self, slot: int, how: str, now: Now) -> None:
-        state, session = self.state, self._drop(slot)
+    def _close(self, key: str | None, how: str, now: When) -> None:
+        state, session = self.state, self._drop(key)
         if not (session and session.whole):
             return
         trusted = session.last <= self._trusted_until
@@ -177,47 +182,31 @@ class Sessions(Observer):
         if verdict:
             state.admitted += 1
             self._clear(now, verdict)
-        elif state.standing and state.calm_sessions >= CALM_SESSIONS:
+        elif self._standing and state.calm_sessions >= CALM_SESSIONS:
             self._clear(now)
 
-    def _flag(self, session: Session, verdict: Verdict, how: str, now: Now) -> None:
+    def _flag(self, session: Session, verdict: Verdict, how: str, now: When) -> None:
         state, session.flagged = self.state, True
         state.judged, state.flagged, state.calm_sessions = state.judged + 1, state.flagged + 1, 0
-        state.standing = _alert(verdict, how + verdict.words(), now)
-        state.standing.key = session.key
-        self.due = math.inf if now.time is None else now.time + CALM_SECONDS
-        now.alerts.append(state.standing)
+        alert = _alert(verdict, how + verdict.words(), now)
+        alert.key = session.key
+        self.due = math.inf if math.isnan(now.time) else now.time + CALM_SECONDS
+        self._book.add(alert)
 
-    def time_passed(self, time: float, now: Now) -> None:
-        self._clear(now)
-
-    def _clear(self, now: Now, admitted: Verdict | None = None) -> None:
+    def _clear(self, now: When, admitted: Verdict | None = None, between: bool = False) -> None:
         """The notice of a new normal is a clearing that says what was admitted."""
-        self.state.standing, self.due = None, math.inf
+        self.due = math.inf
         alert = Alert(kind="session", state="cleared", seq=now.seq, time=now.time)
         if admitted:
             alert = _alert(admitted, f"{admitted.words()}; now common, so taken as normal", now)
             alert.state = "cleared"
-        now.alerts.append(alert)
-
-    def events_missed(self, seq: int) -> None:
-        """Not `stopped`, which is also about events that came without a time."""
-        if self.active:
-            self.state.gap_at = seq
-            for session in self.state.open.values():
-                session.whole = False
-
-    def clock_set(self, seconds: float) -> None:
-        self.due += seconds
+        self._book.add(alert, between=between)
 
     def shrink(self) -> None:
         self.judge.shrink()
 
-    def compact(self) -> None:
-        self.state.open = dict(self.state.open)
-
-    def raised(self) -> list[Alert]:
-        return [self.state.standing] if self.state.standing else []
+    def keep_keys(self, slots: Array, length: int) -> None:
+        self._open = dict(self._open)  # A dict keeps the room of what it once held.
 
     def sizes(self) -> tuple[int, int]:
         return self._open_bytes, self.judge.memory_bytes
@@ -227,11 +216,7 @@ class Sessions(Observer):
         return self.state.judged, self.state.flagged, self.state.admitted
 
 
-def _now(seq: int, time: float, steps: Steps, alerts: list[Alert]) -> Now:
-    return Now(seq, None if math.isnan(time) else time, steps.frozen, alerts)
-
-
-def _alert(verdict: Verdict, message: str, now: Now) -> Alert:
+def _alert(verdict: Verdict, message: str, now: When) -> Alert:
     return Alert(
         kind="session",
         state="raised",

@@ -8,141 +8,78 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from msgspec import Struct
 
-from streamphi.core.kit.compiling import Array, direct, doubled, grown
-from streamphi.core.kit.packing import Section, columns_of, pack, require
-from streamphi.core.model import Model, Recodings
-from streamphi.core.observers.observer import Closing, Now, Observer, loaded
-from streamphi.core.observers.steps import STEP, Steps
+from streamphi.core.kit.compiling import Array, direct, doubled
+from streamphi.core.kit.packing import Section, Stored, pack, require, stored_columns
+from streamphi.core.kit.tables import POOL, Holder, new, resized
 from streamphi.core.options import END, ModelSettings, Target, seconds
-from streamphi.core.symbols.engine.counting import UNSEEN
-from streamphi.core.targets.precursors_kernel import COUNT, HEAD, KEY, QUESTION, count_followers
-from streamphi.core.values import Alert, Precursor, Snapshot
+from streamphi.core.rows.batch import NO_MARKS, Rows
+from streamphi.core.rows.layout import BLANK_ROW, CLOSE, EVENTS
+from streamphi.core.stage import Setup, Stage
+from streamphi.core.targets.precursors_kernel import TallyTables, count_followers
+from streamphi.core.values import Precursor
 
-VERSION = 1
+VERSION = 2
 LISTED = 10  # More than a person reads, in a report or an answer.
 LEAST_FOLLOWED = 3  # Twice can be one incident on two keys, however rare the target is.
 BY_CHANCE = 0.1  # At most so many lists in one hold a symbol that has nothing to do with it.
 DEVIATIONS = 2.0  # Below its share, for the rank: the usual 95% interval.
 _FIRST_ROOM = 8
-_STORED_KEY, _STORED_QUESTION = ("events", "quiet", "came"), ("asked", "slot", "symbol")
-_NO_HIT = np.frombuffer(bytes(1), np.uint8)
 
 
-class Saved(Struct):
+class Saved(Stored):
     targets: dict[str, bytes] = {}  # By what was asked, so that a new name loses nothing.
 
 
-class Tally:
+class Tally(Holder[TallyTables]):
     """One target's counts, and the questions that are open."""
 
     def __init__(self, target: Target, settings: ModelSettings, saved: Saved) -> None:
-        names = [pattern.name for pattern in settings.patterns]
-        self._bit = None if target.pattern is None else names.index(target.pattern)
-        self._symbols, within = frozenset(target.symbols), target.within
+        self._awaited = symbols, rule, onset, self._timed = settings.awaited(target)
+        within = target.within
         span = math.inf if within == END else seconds(within) if isinstance(within, str) else within
-        self._head = np.array([(span, seconds(target.onset), target.timed, 0.0, 0)], HEAD)
-        self._timed, what = target.timed, repr(sorted(self._symbols))
-        if self._bit is not None:
-            what = settings.patterns[self._bit].model_dump_json(exclude={"name"})
-        self.question = f"{what} {span} {target.timed} {seconds(target.onset)}"
-
-        self._keys, self._counts = np.zeros(_FIRST_ROOM, KEY), np.zeros(_FIRST_ROOM, COUNT)
-        self._pool = np.zeros(_FIRST_ROOM, QUESTION)
+        self.question = f"{rule or list(symbols)} {span} {target.timed} {onset}"
+        t = resized(new(TallyTables), POOL, _FIRST_ROOM)
         if self.question in saved.targets:
-            self._restore(Section(saved.targets, self.question, VERSION))
-        self._relink(len(self._pool))
-        arrays = (self._head, self._keys, self._pool, self._counts)
-        self._count = direct(count_followers, *arrays, np.zeros(1, STEP), _NO_HIT, 0, False)
+            t = Section(saved.targets, self.question, VERSION).tables(TallyTables)
+            require(t.open["symbol"][0] == 0, "precursors")
+        t.head[0] = span, onset, target.timed, 0
+        self.adopt(t)
+        self._count = direct(count_followers, t, BLANK_ROW, NO_MARKS, 0, False, False)
 
-    def _restore(self, section: Section) -> None:
-        self._head["clock_set"] = section.values(float)
-        self._keys = np.zeros(section.length("keys.events"), KEY)
-        self._counts = np.zeros(section.length("counts.asked"), COUNT)
-        self._pool = pool = np.zeros(section.length("open.asked"), QUESTION)
-        section.fill("keys", self._keys, _STORED_KEY)
-        section.fill("counts", self._counts)
-        section.fill("open", pool, _STORED_QUESTION)
-        section.finish()
-        require(min(len(self._keys), len(self._counts), len(pool)) > 0, "precursors")
-        require(pool["symbol"][0] == 0, "precursors")
-        for column, table in (("slot", self._keys), ("symbol", self._counts)):
-            require(0 <= pool[column].min() <= pool[column].max() < len(table), "precursors")
+    def saved(self) -> bytes:
+        return pack(VERSION, None, stored_columns(self.tables))
 
-    def packed(self) -> bytes:
-        columns = columns_of("keys", self._keys, _STORED_KEY) | columns_of("counts", self._counts)
-        columns |= columns_of("open", self._sorted(len(self._pool)), _STORED_QUESTION)
-        return pack(VERSION, float(self._head["clock_set"][0]), columns)
-
-    def _sorted(self, length: int) -> Array:
-        """A pool of that length, with the open questions first and in the order of their keys."""
-        pool, used = np.zeros(length, QUESTION), self._pool[self._pool["symbol"] > 0]
-        pool[1 : len(used) + 1] = used[np.lexsort((used["symbol"], used["slot"]))]
-        return pool
-
-    def _relink(self, length: int) -> None:
-        """Make every list anew, so that no link is ever taken on trust."""
-        self._pool = pool = self._sorted(length)
-        used = np.count_nonzero(pool["symbol"])
-        slots, firsts, sizes = np.unique(
-            pool["slot"][1 : used + 1], return_index=True, return_counts=True
-        )
-        pool["next"][1:-1] = np.arange(2, length)
+    def adopt(self, tables: TallyTables) -> None:
+        """Makes every list anew, so that no link is ever taken on trust."""
+        self.tables, pool = tables, tables.open
+        used = pool[pool["symbol"] > 0]
+        pool[:] = 0
+        pool[1 : len(used) + 1] = used = used[np.lexsort((used["symbol"], used["slot"]))]
+        slots, firsts, sizes = np.unique(used["slot"], return_index=True, return_counts=True)
+        pool["next"][1:-1] = np.arange(2, len(pool))
         pool["next"][-1] = pool["next"][firsts + sizes] = 0
-        self._keys["first"] = 0
-        self._keys["first"][slots] = firsts + 1
-        self._head["free"] = (used + 1) % length
+        tables.keys["first"] = 0
+        tables.keys["first"][slots] = firsts + 1
+        tables.head["free"] = (len(used) + 1) % len(pool)
 
-    def hear(self, steps: Steps) -> None:
-        if self._bit is None:
-            hits = bytes(map(self._symbols.__contains__, steps.symbols))
-        else:
-            hits = (steps.matched >> self._bit & 1).astype(np.uint8).tobytes()
-        self._take(steps.rows, np.frombuffer(hits, np.uint8), steps.frozen)
-
-    def _take(self, rows: Array, hits: Array, frozen: bool) -> None:
-        at = 0
+    def take(self, rows: Rows) -> None:
+        closing, at = rows.kind == CLOSE, 0
+        marks = NO_MARKS if closing else rows.marks_of(self._awaited)
         while True:
-            at = self._count(
-                self._head, self._keys, self._pool, self._counts, rows, hits, at, frozen
-            )
-            if at == len(rows):
+            at = self._count(self.tables, rows.table, marks, at, closing, rows.frozen)
+            if at == rows.count:
                 return
-            slot, symbol = int(rows["slot"][at]), int(rows["symbol"][at])
-            if slot >= len(self._keys):
-                self._keys = grown(self._keys, doubled(len(self._keys), slot + 1))
-            elif symbol >= len(self._counts):
-                self._counts = grown(self._counts, doubled(len(self._counts), symbol + 1))
-            else:
-                self._relink(2 * len(self._pool))
+            self.resize(POOL, 2 * len(self.tables.open))
 
-    def close(self, ending: Array) -> None:
-        """`ending` is one row that closes a key."""
-        if ending["slot"][0] < len(self._keys):
-            self._take(ending, _NO_HIT, True)
-
-    def shift(self, seconds: float) -> None:
-        self._head["clock_set"] += seconds
-
-    def recode(self, codes: dict[int, int]) -> None:
-        """A code only ever moves down, or is forgotten."""
-        table = np.arange(len(self._counts))
-        for old, new in codes.items():
-            if old < len(table):
-                table[old] = 0 if new == UNSEEN else new
-        kept = np.flatnonzero(table[1:]) + 1
-        counts, self._counts = self._counts, np.zeros(len(table), COUNT)
-        self._counts[table[kept]] = counts[kept]
-        self._pool["symbol"] = table[self._pool["symbol"]]
-        self._relink(len(self._pool))
-
-    def compact(self) -> None:
-        self._relink(doubled(_FIRST_ROOM, int(np.count_nonzero(self._pool["symbol"])) + 1))
+    def keep_keys(self, slots: Array, length: int) -> None:
+        super().keep_keys(slots, length)
+        used = int(np.count_nonzero(self.tables.open["symbol"]))
+        self.resize(POOL, min(doubled(_FIRST_ROOM, used + 1), len(self.tables.open)))
 
     def ranked(self, name_of: Callable[[int], str], slot: int | None) -> list[Precursor]:
         """Given a slot, only those whose question is open for that key."""
-        counts = self._counts
+        counts, pool = self.tables.counts, self.tables.open
         base = float(counts["followed"].sum() / max(counts["asked"].sum(), 1))
         enough = math.log(max(int(np.count_nonzero(counts["asked"])), 1) / BY_CHANCE)
         found = []
@@ -163,12 +100,9 @@ class Tally:
         # One that only ever came at the target's own moment gives no time to act.
         found.sort(key=lambda each: (not each[2].lead, -each[0], each[2].symbol))
         if slot is not None:
-            standing = set(self._pool["symbol"][self._pool["slot"] == slot].tolist())
+            standing = set(pool["symbol"][pool["slot"] == slot].tolist())
             found = [each for each in found if each[1] in standing]
         return [precursor for _, _, precursor in found[:LISTED]]
-
-    def sizes(self) -> tuple[int, int]:
-        return self._keys.nbytes + self._pool.nbytes, self._counts.nbytes
 
 
 def _divergence(share: float, base: float) -> float:
@@ -183,44 +117,23 @@ def _least_share(share: float, trials: int) -> float:
     return (share + prior / 2 - spread) / (1 + prior)
 
 
-class Precursors(Observer):
-    section = "observer.precursors"
-    takes_arrays = waits_for_time = True
+class Precursors(Stage[tuple[()]]):
+    section = "precursors"
+    waits_for_time = True
 
-    def __init__(self, settings: ModelSettings, model: Model, snapshot: Snapshot | None) -> None:
-        saved = loaded(snapshot, self.section, Saved)
+    def __init__(self, setup: Setup) -> None:
+        settings, saved = setup.settings, self.stored_values(setup.snapshot, Saved)
         self._tallies = {each.name: Tally(each, settings, saved) for each in settings.targets}
-        self.active, self._model = bool(self._tallies), model
+        self.parts, self.active = list(self._tallies.values()), bool(self._tallies)
+        self._model = setup.model
 
-    def saved(self) -> Saved:
-        return Saved({tally.question: tally.packed() for tally in self._tallies.values()})
+    def values(self) -> Saved:
+        return Saved({tally.question: tally.saved() for tally in self._tallies.values()})
+
+    def take(self, rows: Rows) -> None:
+        for tally in self._tallies.values() if rows.kind in (EVENTS, CLOSE) else ():
+            tally.take(rows)
 
     def of(self, target: str, slot: int | None = None) -> list[Precursor]:
         """Strongest first. Given a slot, only those that the target has yet to follow there."""
-        return self._tallies[target].ranked(self._model.scored_name, slot)
-
-    def events(self, steps: Steps, alerts: list[Alert]) -> None:
-        for tally in self._tallies.values():
-            tally.hear(steps)
-
-    def key_closed(self, key: str | None, slot: int, why: Closing, now: Now) -> None:
-        ending = np.zeros(1, STEP)
-        ending["slot"], ending["ends"] = slot, True
-        for tally in self._tallies.values():
-            tally.close(ending)
-
-    def clock_set(self, seconds: float) -> None:
-        for tally in self._tallies.values():
-            tally.shift(seconds)
-
-    def recoded(self, recodings: Recodings) -> None:
-        for tally in self._tallies.values() if 0 in recodings else ():
-            tally.recode(recodings[0])
-
-    def shrink(self) -> None:
-        for tally in self._tallies.values():
-            tally.compact()
-
-    def sizes(self) -> tuple[int, int]:
-        sizes = [tally.sizes() for tally in self._tallies.values()]
-        return sum(keyed for keyed, _ in sizes), sum(other for _, other in sizes)
+        return self._tallies[target].ranked(self._model.name, slot)

@@ -6,8 +6,10 @@ on the past, so each is a fair trial. A key's questions are a linked list in one
 """
 
 import math
+from typing import Annotated, NamedTuple
 
 from streamphi.core.kit.compiling import Array, Item, helper, kernel, layout
+from streamphi.core.kit.tables import KEY, POOL, SYMBOL, Table
 from streamphi.core.symbols.engine.counting import UNSEEN
 
 MOST_OPEN = 128  # Questions of one key. Each event walks them, so further symbols wait for room.
@@ -16,10 +18,9 @@ HEAD = layout(
     span="<f8",
     onset="<f8",
     timed="<i8",
-    clock_set="<f8",  # Seconds in all. Times are kept without them.
     free="<i8",  # The first unused question. Question 0 ends every list.
 )
-KEY = layout(
+SLOT = layout(
     events="<f8",
     quiet="<i8",  # Whether the target came, and its onset is not known to have passed,
     came="<f8",  # and when, or NaN.
@@ -29,12 +30,18 @@ QUESTION = layout(asked="<f8", slot="<i4", symbol="<i4", next="<i4")  # An unuse
 COUNT = layout(asked="<i8", followed="<i8", waited="<f8")
 
 
+class TallyTables(NamedTuple):
+    head: Annotated[Array, Table(HEAD, stored=False)]
+    keys: Annotated[Array, Table(SLOT, by=KEY)]
+    open: Annotated[Array, Table(QUESTION, by=POOL, refers={"slot": KEY, "symbol": SYMBOL})]
+    counts: Annotated[Array, Table(COUNT, by=SYMBOL)]
+
+
 @helper
-def _settle(
-    head: Item, key: Item, pool: Array, counts: Array, row: Item, hit: bool, frozen: bool
-) -> int:
+def _settle(t: TallyTables, row: Item, hit: bool, ends: bool, frozen: bool) -> int:
     """Close the questions that this event settles. Returns how many more its symbol may open."""
-    at = row.time - head.clock_set if head.timed else key.events
+    head, key, pool, counts = t.head[0], t.keys[row.slot], t.open, t.counts
+    at = row.time if head.timed else key.events
     room, earlier, n = MOST_OPEN, 0, key.first
     while n:
         question = pool[n]
@@ -47,7 +54,7 @@ def _settle(
             elif math.isnan(wait):
                 count.asked -= 1
         # The next event is one further on, but may come at the same time.
-        if hit or row.ends or wait + (1 - head.timed) > head.span:
+        if hit or ends or wait + (1 - head.timed) > head.span:
             if earlier:
                 pool[earlier].next = following
             else:
@@ -61,30 +68,23 @@ def _settle(
 
 @kernel
 def count_followers(
-    heads: Array,
-    keys: Array,
-    pool: Array,
-    counts: Array,
-    rows: Array,
-    hits: Array,
-    start: int,
-    frozen: bool,
+    t: TallyTables, rows: Array, marks: Array, start: int, closing: bool, frozen: bool
 ) -> int:
-    """Take the rows of STEP from `start` on. Returns the first that lacks room, or their number."""
-    head = heads[0]
+    """Take the rows from `start` on. Returns the first that lacks room, or their number."""
+    head, pool = t.head[0], t.open
     for i in range(start, len(rows)):
-        row, hit = rows[i], hits[i] != 0
-        known = row.symbol != UNSEEN and not frozen
-        if row.slot >= len(keys) or (known and (row.symbol >= len(counts) or not head.free)):
+        row, hit = rows[i], not closing and marks[i] & 1 != 0
+        known, ends = row.symbol != UNSEEN and not frozen, closing or row.ends != 0
+        if known and not (ends or head.free):
             return i
-        key, time = keys[row.slot], row.time - head.clock_set
+        key, time = t.keys[row.slot], row.time
         key.events += 1
-        room = _settle(head, key, pool, counts, row, hit, frozen)
+        room = _settle(t, row, hit, ends, frozen)
         if hit or (key.quiet and math.isnan(key.came)):
             key.quiet, key.came = head.onset > 0, time
         if time - key.came >= head.onset:
             key.quiet = 0
-        if row.ends:
+        if ends:
             key.events, key.quiet, key.came = 0, 0, 0
         elif known and room > 0 and not key.quiet and not (head.timed and math.isnan(time)):
             n = head.free
@@ -92,5 +92,5 @@ def count_followers(
             head.free, question.next, key.first = question.next, key.first, n
             question.asked = time if head.timed else key.events
             question.slot, question.symbol = row.slot, row.symbol
-            counts[row.symbol].asked += 1
+            t.counts[row.symbol].asked += 1
     return len(rows)

@@ -10,24 +10,13 @@ warning stands unless what is left pays for it. That is the limit, and it also s
 """
 
 import math
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from streamphi.core.kit.compiling import Array, Item, helper, kernel, layout
-
-EPISODE, QUIET, CLOSED, UNTRIED = 1, 2, 4, 8
-ROW = layout(
-    slot="<i8",
-    seq="<i8",
-    position="<f8",  # A timed target's seconds, NaN if unknown. Otherwise the key's event count.
-    time="<f8",  # For the alert and for `hold`. NaN if unknown.
-    probability="<f8",  # From this row until the key's next. NaN without evidence.
-    # EPISODE: the target happened here, and not within `onset` of the last time.
-    # QUIET: from this row until the key's next, it is within `onset` of the last time.
-    # CLOSED: the key goes after this row, and its slot is free.
-    # UNTRIED: the probability has little evidence, so it raises no warning during `warm_up`.
-    flags="<i8",
-)
+from streamphi.core.kit.tables import KEY, Table
+from streamphi.core.waits.state import CLOSED, EPISODE, IS_QUIET, UNTRIED
 
 SWEEP = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
 LANES = 1 + len(SWEEP)
@@ -69,11 +58,12 @@ COUNTS = layout(
     step="<f8",  # About the longest that a key goes without a row.
     hold="<f8",
     warm_up="<i8",
+    tells="<i8",  # Whether lane 0's warnings are alerts.
     open="<i8",
     standing="<i8",  # Keys with a warning in lane 0.
     changes="<i8",  # How many the last call wrote.
 )
-KEY = layout(
+SLOT = layout(
     last="<f8",  # Its latest known position.
     raised_at=PER_LANE,
     over_since=PER_LANE,  # The time at which the probability reached the threshold.
@@ -87,6 +77,13 @@ KEY = layout(
     watched="<u1",  # Whether the stretch from `last` to its next row counts.
     open="<u1",
 )
+
+
+class WarningTables(NamedTuple):
+    counts: Annotated[Array, Table(COUNTS)]
+    keys: Annotated[Array, Table(SLOT, by=KEY)]
+    # Alerts from one call of the kernel. Each costs more than another call does.
+    changes: Annotated[Array, Table("<i8", length=32, stored=False)]
 
 
 @helper
@@ -185,16 +182,16 @@ def _level(probability: float) -> int:
 
 
 @kernel
-def follow(rows: Array, start: int, totals: Array, keys: Array, changes: Array) -> int:
-    """Take rows from `start` until a slot has no room or `changes` is full. Returns the next.
+def follow(rows: Array, start: int, t: WarningTables) -> int:
+    """Take the rows from `start` of a trace until `changes` is full. Returns the next.
 
     `changes` gets the index of each row that raised lane 0's warning, or `~index` if it cleared.
     """
-    counts = totals[0]
+    counts, keys, changes = t.counts[0], t.keys, t.changes
     counts.changes = 0
     for index in range(start, len(rows)):
         row = rows[index]
-        if row.slot >= len(keys) or counts.changes == len(changes):
+        if counts.changes == len(changes):
             return index
         key = keys[row.slot]
         if not key.open:
@@ -207,9 +204,9 @@ def follow(rows: Array, start: int, totals: Array, keys: Array, changes: Array) 
             _count_episode(counts, key, row.position)
         if counts.budget > 0:
             counts.thresholds[0] = _budget_threshold(counts)
-        silent = row.flags & (QUIET | CLOSED) or math.isnan(row.probability)
+        silent = row.flags & (IS_QUIET | CLOSED) or math.isnan(row.probability)
         probability = 0.0 if silent else row.probability
-        key.level, key.quiet = _level(probability), row.flags & QUIET != 0
+        key.level, key.quiet = _level(probability), row.flags & IS_QUIET != 0
         key.known = not silent
         before = key.warned & 1
         for lane in range(LANES):

@@ -1,15 +1,15 @@
 """One target's warnings: when they are raised and cleared, and an honest count of how they did.
 
-It reads the target's trace, a `ROW` for each new probability of a key, and knows nothing of where
+It reads the target's trace, a row for each new probability of a key, and knows nothing of where
 that came from. An episode is warned of if a warning stood when it began. A warning is false if it
 is cleared before any episode. Time is counted for each key, from one of its rows to the next.
 
->>> from streamphi.core.targets.warning_kernel import EPISODE
+>>> from streamphi.core.waits.state import EPISODE
 >>> target = Target(name="stop", symbols=["stop"], within="1m", threshold=0.7)
->>> warnings, alerts = Warnings(target, ModelSettings(time="event", warm_up=0)), []
+>>> warnings = Warnings(target, ModelSettings(time="event", warm_up=0), book := Book({}))
 >>> trace = [(0, 1, 0, 0, 0.1, 0), (0, 2, 75, 75, 0.9, 0), (0, 3, 100, 100, 0.1, EPISODE)]
->>> warnings.take(np.array(trace, ROW), [None] * 3, alerts)
->>> [(alert.state, alert.time) for alert in alerts]
+>>> warnings.take(np.array(trace, TRACE), key_in=lambda slot, seq: None)
+>>> [(alert.state, alert.time) for alert, _ in book.fresh]
 [('raised', 75.0), ('cleared', 100.0)]
 >>> figures = warnings.figures(days=1)
 >>> figures["episodes_warned"], figures["lead"], figures["time_under_warning"]
@@ -17,52 +17,58 @@ is cleared before any episode. Time is counted for each key, from one of its row
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from streamphi.core.kit.compiling import Array, direct, doubled, grown
-from streamphi.core.kit.packing import Section, columns_of, pack, require
+from streamphi.core.alerts.book import Book
+from streamphi.core.kit.compiling import Array, direct
+from streamphi.core.kit.packing import Section, below, pack, require, stored_columns
+from streamphi.core.kit.tables import Holder, new, records
 from streamphi.core.options import ModelSettings, Target, seconds
 from streamphi.core.targets.warning_kernel import (
-    COUNTS,
-    KEY,
     LANES,
     LEVELS,
     RESERVE,
-    ROW,
     SWEEP,
+    WarningTables,
     follow,
 )
 from streamphi.core.values import Alert, ThresholdScore
+from streamphi.core.waits.state import TICK, TRACE
 
 LIKELIER_THAN_NOT = 0.5  # Without a threshold or budget nothing is told, but this is scored.
 STEPS_PER_HORIZON = 4  # A timed target has a row about this often in a silence.
 LEAST_EPISODES = 20  # With fewer, even warnings at four times chance may not show.
 LUCK = 0.05 / LANES  # So that under one in twenty unforeseeable targets passes at any threshold.
-_CHANGES = 32  # Alerts from one call of the kernel. Each costs more than another call does.
-_ALERT_BYTES = 250  # As measured by tracemalloc.
-_VERSION = 1
-_STORED = (
-    *("watched", "quiet", "episodes", "episodes_warned", "under_warning", "warnings"),
-    *("false_alarms", "leads", "lead", "at_level", "past", "spent", "level", "above"),
-    *("known", "risk", "thresholds", "budget"),
-)
+VERSION = 2
 
 
-class Warnings:
-    """`saved` may come from other settings, but not from another unit of position."""
+class Warnings(Holder[WarningTables]):
+    """`saved` may come from other settings, but not from another unit of position.
 
-    def __init__(self, target: Target, settings: ModelSettings, saved: bytes | None = None) -> None:
-        self.target = target
-        self._tells = "target" in settings.alerts and bool(target.threshold or target.budget)
-        self._totals, self._keys = np.zeros(1, COUNTS), np.zeros(1, KEY)
-        self._changes = np.zeros(_CHANGES, np.int64)
-        self._alerts: dict[int, Alert] = {}  # Those that stand, by slot.
-        self._counts = counts = self._totals[0]
-        if saved:
-            self._load(saved)
+    `goes_on` says whether the alerts that stood when it was saved are still its own.
+    """
+
+    def __init__(
+        self,
+        target: Target,
+        settings: ModelSettings,
+        book: Book,
+        saved: bytes | None = None,
+        renamed: bool = False,
+    ) -> None:
+        self.target, self._book = target, book
+        self.tables = t = _loaded(saved) if saved else new(WarningTables)
+        self._counts, counts = records(t.counts)[0], t.counts[0]
+        tells = "target" in settings.alerts and bool(target.threshold or target.budget)
+        self.goes_on = tells and bool(counts["tells"]) and not renamed
+        if tells and not self.goes_on:  # Each warning is raised anew at its key's next row.
+            t.keys["warned"] &= ~np.uint16(1)
+            t.keys["came_true"] &= ~np.uint16(1)
+        counts["tells"], counts["open"] = tells, t.keys["open"].sum()
+        counts["standing"] = (t.keys["warned"] & 1).sum()
         budget = target.budget or 0.0
         if budget != counts["budget"]:  # What other settings spent is no debt.
             counts["spent"] = min(counts["spent"], (1 - RESERVE) * budget * counts["past"])
@@ -72,67 +78,50 @@ class Warnings:
         counts["thresholds"][1:], counts["budget"] = SWEEP, budget
         counts["step"] = seconds(str(target.within)) / STEPS_PER_HORIZON if target.timed else 1
         counts["hold"], counts["warm_up"] = seconds(target.hold), settings.warm_up
-        self._follow = direct(follow, np.zeros(0, ROW), 0, self._totals, self._keys, self._changes)
+        self._follow = direct(follow, np.zeros(0, TRACE), 0, t)
 
-    def take(self, rows: Array, keys: Sequence[str | None], alerts: list[Alert]) -> None:
-        """Follow some rows, and append the alerts that they raise and clear.
+    def saved(self) -> bytes:
+        return pack(VERSION, None, stored_columns(self.tables))
 
-        `keys[n]` is the key of `rows[n]`, and is read only for a row that raises an alert.
-        """
-        rows, start = np.ascontiguousarray(rows, ROW), 0
-        while start < len(rows):
-            start = self._follow(rows, start, self._totals, self._keys, self._changes)
-            if self._tells and (count := self._counts["changes"]):
-                for change in self._changes[:count].tolist():
-                    alerts.append(self._alert(rows, keys, change))
-            if start < len(rows) and (slot := int(rows[start]["slot"])) >= len(self._keys):
-                self._keys = grown(self._keys, doubled(len(self._keys), slot + 1))
+    def take(self, trace: Array, key_in: Callable[[int, int], str | None]) -> None:
+        """Follow some rows, and tell the book. `key_in(slot, seq)` names a row's key."""
+        start, counts = 0, self._counts
+        while start < len(trace):
+            start = self._follow(trace, start, self.tables)
+            changes = counts.changes * counts.tells
+            for change in self.tables.changes[:changes].tolist() if changes else ():
+                slot, seq, _, time, probability, flags = trace[max(change, ~change)].item()
+                alert = Alert(
+                    kind="target",
+                    state="raised" if change >= 0 else "cleared",
+                    seq=seq,
+                    time=time,
+                    key=key_in(slot, seq),
+                    target=self.target.name,
+                    probability=None if math.isnan(probability) else probability,
+                )
+                self._book.add(alert, between=bool(flags & TICK))
+            counts.changes = 0
 
-    def _alert(self, rows: Array, keys: Sequence[str | None], change: int) -> Alert:
-        raised = change >= 0
-        slot, seq, _, time, probability, _ = rows[change if raised else ~change].item()
-        alert = Alert(
-            kind="target",
-            state="raised" if raised else "cleared",
-            seq=seq,
-            time=None if math.isnan(time) else time,
-            key=keys[change] if raised else self._alerts.pop(slot).key,
-            target=self.target.name,
-            probability=None if math.isnan(probability) else probability,
-        )
-        if raised:
-            self._alerts[slot] = alert
-        return alert
-
-    def raised(self) -> Iterable[Alert]:
-        return list(self._alerts.values())
-
-    # Changes of the clock
-
-    def stopped(self) -> None:
+    def stop(self) -> None:
         """Nobody is listening. Each key's next row resumes it, and the time between is left out."""
-        self._keys["over"] = 0
+        self.tables.keys["over"] = 0
         if self.target.timed:
-            self._keys["watched"] = 0
+            self.tables.keys["watched"] = 0
 
-    def clock_set(self, seconds: float) -> None:
-        self._shift(self._keys, seconds)
-
-    def key_moved(self, slot: int, seconds: float) -> None:
-        """All of one key's times move by this much."""
-        self._shift(self._keys[slot : slot + 1], seconds)
-
-    def _shift(self, keys: Array, seconds: float) -> None:
-        keys["over_since"] += seconds
+    def move(self, slots: Array, seconds: Array) -> None:
+        """Move all the times of some keys, each by its own amount."""
+        keys = self.tables.keys
+        keys["over_since"][slots] += seconds[:, None]
         if self.target.timed:
-            keys["last"] += seconds
-            keys["raised_at"] += seconds
+            keys["last"][slots] += seconds
+            keys["raised_at"][slots] += seconds[:, None]
 
     # Reading
 
     def figures(self, days: float) -> dict[str, Any]:
         """Its fields of a `TargetScore`. `days` is how long the stream has been listened to."""
-        counts = self._totals.copy()[0]  # Another thread may be learning.
+        counts = self.tables.counts.copy()[0]  # Another thread may be learning.
         own, *sweep = (_score(counts, lane) for lane in range(LANES))
         return {name: getattr(own, name) for name in own.__struct_fields__} | {
             "false_alarms_per_day": own.false_alarms / days if days else None,
@@ -145,46 +134,13 @@ class Warnings:
     def record(self) -> tuple[float, int, int]:
         """The threshold in force, the episodes and those warned of, far quicker than `figures`."""
         counts = self._counts
-        threshold = min(float(counts["thresholds"][0]), 1.0)
-        return threshold, int(counts["episodes"]), int(counts["episodes_warned"][0])
-
-    def sizes(self) -> tuple[int, int]:
-        """The bytes that it holds about keys, and its other bytes."""
-        about_keys = self._keys.nbytes + _ALERT_BYTES * len(self._alerts)
-        return about_keys, self._totals.nbytes + self._changes.nbytes
-
-    # Saving
-
-    def saved(self) -> bytes:
-        return packed(self._totals, self._keys, self._alerts)
-
-    def _load(self, saved: bytes) -> None:
-        section = Section({"warnings": saved}, "warnings", _VERSION)
-        slots = section.take("slots").astype(np.int64)
-        stored = np.zeros(len(slots), KEY)
-        section.fill("keys", stored)
-        section.fill("counts", self._totals, _STORED)
-        section.finish()
-        levels = [self._counts["level"], stored["level"].max(initial=0)]
-        require(slots.min(initial=0) >= 0 and 0 <= min(levels) <= max(levels) < LEVELS, "warnings")
-        self._keys = keys = np.zeros(slots.max(initial=0) + 1, KEY)
-        keys[slots] = stored
-        if self._tells:
-            # A warning that was not told under this name is raised anew at its key's next row.
-            alerts, warned = section.values(dict[int, Alert]), np.flatnonzero(keys["warned"] & 1)
-            for slot in warned.tolist():
-                if slot in alerts and alerts[slot].target == self.target.name:
-                    self._alerts[slot] = alerts[slot]
-                else:
-                    keys["warned"][slot] -= 1
-                    keys["came_true"][slot] &= ~np.uint16(1)
-        self._counts["open"], self._counts["standing"] = len(slots), (keys["warned"] & 1).sum()
+        return min(counts.thresholds[0], 1.0), int(counts.episodes), int(counts.episodes_warned[0])
 
 
-def packed(totals: Array, keys: Array, alerts: dict[int, Alert]) -> bytes:
-    slots = np.flatnonzero(keys["open"])
-    columns = columns_of("counts", totals, _STORED) | columns_of("keys", keys[slots])
-    return pack(_VERSION, dict(sorted(alerts.items())), {"slots": slots, **columns})
+def _loaded(saved: bytes) -> WarningTables:
+    t = Section({"warnings": saved}, "warnings", VERSION).tables(WarningTables)
+    require(below(t.counts["level"], LEVELS) and below(t.keys["level"], LEVELS), "warnings")
+    return t
 
 
 def _score(counts: Any, lane: int) -> ThresholdScore:

@@ -4,6 +4,7 @@ import math
 
 from streamphi.core.kit.compiling import Array, Item, helper, widened
 from streamphi.core.kit.hashing import scatter
+from streamphi.core.rows.layout import WEEK_MINUTES
 from streamphi.core.waits import state as kind
 from streamphi.core.waits.state import LATELY, RECENT, SIDES, TARGET, Arrays
 
@@ -12,7 +13,6 @@ HEAT_SCALES = 3  # Heat fades over this many horizons, so that it tells of the l
 LONGEST_RUN = 32  # Longer runs are alike.
 OLDEST = 64  # In ticks. Symbols that came longer ago are alike.
 PAST_ONE = 1.0001  # Ticks fall on the edges of bins, and rounding should not pick the side.
-WEEK_MINUTES = 7 * 24 * 60
 NEVER = 127  # In place of a bin.
 
 
@@ -34,22 +34,22 @@ def heat_at(key: Item, at: float, scale: float) -> float:
 
 
 @helper
-def note(c: Arrays, step: Item, slot: int, at: float, mark: int, sides: Array) -> None:
+def note(c: Arrays, row: Item, slot: int, at: float, mark: int, sides: Array) -> None:
     """Take in a key's event. `mark` is twice its pattern's progress, plus 1 for a target symbol."""
-    key, symbol = c.slots[slot], step.symbol & 0xFFFF
-    unbroken = key.events > 0 and not key.untimed and not math.isnan(step.time)
+    key, symbol = c.slots[slot], row.symbol & 0xFFFF
+    unbroken = key.events > 0 and not key.untimed and not math.isnan(row.time)
     key.gap = int(math.log2(1 + at - key.last)) if unbroken and c.head[0].timed else -1
     key.heat = heat_at(key, at, c.head[0].scale) + (mark & 1)
-    key.time = at if c.head[0].timed else key.time if math.isnan(step.time) else step.time
+    key.time = at if c.head[0].timed else key.time if math.isnan(row.time) else row.time
     if mark & 1:
-        key.hit, key.hit_time = at, at if c.head[0].timed else step.time
+        key.hit, key.hit_time = at, at if c.head[0].timed else row.time
     if key.progress != mark >> 1:
         key.progress, key.progressed = mark >> 1, at
     key.run = min(key.run + 1, LONGEST_RUN) if key.symbols[0] == symbol else 1
     key.symbols[2], key.symbols[1], key.symbols[0] = key.symbols[1], key.symbols[0], symbol
-    key.last, key.state, key.untimed = at, step.state, math.isnan(step.time)
+    key.last, key.state, key.untimed = at, row.state, math.isnan(row.time)
     key.events = min(key.events + 1, 1 << 30)
-    for field in range(len(sides)):
+    for field in range(min(len(sides), c.sides.shape[1])):
         c.sides[slot, field] = sides[field]
     place = 0
     while place < key.known and key.recent[place] != symbol:
@@ -132,7 +132,9 @@ def find_rows(c: Arrays, slot: int, at: float, time: float, question: int, creat
     """Fill in a question's rows."""
     head = c.head[0]
     quiet = wait_bin((at - c.slots[slot].last) * TICKS / head.scale)
-    minute = 0 if math.isnan(time) else (math.floor(time / 60) + head.week) % WEEK_MINUTES
+    minute = 0
+    if not math.isnan(time):
+        minute = (math.floor((time + head.origin) / 60) + head.week) % WEEK_MINUTES
     for column in range(0 if head.awaits == TARGET else RECENT, c.rows.shape[1]):
         wanted, row = _context_at(c, slot, at, quiet, minute, column), 0
         if wanted:

@@ -1,171 +1,175 @@
-"""One thing awaited, for every key of a stream: a key's next event, its end, or a target.
+"""A curve: how long until one thing comes, for every key. That is its next event, its end or a target.
 
->>> curve = Curve.new(NEXT)
->>> steps = np.zeros(100, STEP)
->>> steps["time"] = steps["now"] = np.arange(100) * 10.0
->>> _ = curve.follow(EVENTS, steps, sides=np.zeros((100, 0), "<u2"))
->>> curve.read(0, QUANTILES)
+>>> curve, rows = Curve(shaping.new(NEXT, True, (), False)), Rows(100)
+>>> rows.table["time"] = rows.table["now"] = np.arange(100) * 10.0
+>>> _ = curve.take(rows)
+>>> curve.read(0, QUANTILES).tolist()
 [10.0, 10.0, 10.0]
 """
 
 import math
-from collections.abc import Sequence
-from typing import Self
 
 import numpy as np
 
 from streamphi.core.kit.compiling import Array, direct
-from streamphi.core.observers.steps import STEP
+from streamphi.core.kit.tables import POOL, Holder, Recodings, records, resized
+from streamphi.core.rows.batch import NO_MARKS, NO_SIDES, Rows
+from streamphi.core.rows.layout import BLANK, CLOSE, EVENTS, MOVE, PASS, PEEK, READ, RESUME, STOP
+from streamphi.core.values import Waits
 from streamphi.core.waits import shaping
-from streamphi.core.waits.following import (
-    CUT,
-    EVENTS,
-    MOST_ROWS,
-    PROBABILITIES,
-    follow,
-    shift,
-)
-from streamphi.core.waits.quantiles import LEVELS, QUANTILES, SPARE, read
-from streamphi.core.waits.state import NEXT, Arrays
+from streamphi.core.waits.following import MOST_ROWS, follow, shift
+from streamphi.core.waits.quantiles import CHANCES, LEVELS, QUANTILES, WHOLE
+from streamphi.core.waits.state import CONTEXT, NEXT, Arrays
 
-__all__ = ["EVENTS", "NEXT", "QUANTILES", "Curve", "steps_at"]
+__all__ = ["NEXT", "Curve", "known"]
 
-_NO_STEP, _NO_MARK, _NO_SIDES = np.zeros(0, STEP), np.zeros(0, np.int64), np.zeros((0, 0), "<u2")
-_NO_CHAINS, _NO_TRACE = np.zeros(0), np.zeros((0, PROBABILITIES))
-_LONGEST_TRACE = 1024  # Rows from one call of the kernel. They make the call's own cost small.
+NO_CHAINS, _NO_READINGS = np.zeros((1, 0)), np.zeros((0, 0))
+_SHORTEST_TRACE, _LONGEST_TRACE = 4, 1024  # Rows. More make a kernel call's own cost small.
 
 
-def steps_at(slots: Array | Sequence[int], time: float) -> Array:
-    """Steps that are no events."""
-    steps = np.zeros(len(slots), STEP)
-    steps["slot"], steps["time"] = slots, time
-    return steps
+def known(numbers: list[float]) -> Waits:
+    return [None if number != number else number for number in numbers]
 
 
-class Curve:
-    """Gives the kernels their room. `arrays` is replaced as it grows."""
+class Curve(Holder[Arrays]):
+    """The owner of one curve's arrays. It gives the kernels their room."""
 
     def __init__(self, arrays: Arrays) -> None:
-        self._adopt(arrays)
-        self.head = arrays.head[0]
-        self.timed = bool(self.head["timed"])
-        self._follow = direct(follow, arrays, 0, _NO_STEP, 0, _NO_MARK, _NO_SIDES, _NO_CHAINS, True)
-        self._read = direct(read, arrays, 0, 0, _NO_STEP, 0, _NO_SIDES, _NO_CHAINS, self._out)
+        self.head, self._traced = records(arrays.head)[0], _SHORTEST_TRACE
+        self.timed = bool(self.head.timed)
+        self._depth = QUANTILES if self.timed else CHANCES
+        self.adopt(arrays)
+        example = (self.tables, 0, Rows().table, 0, NO_MARKS, NO_SIDES, NO_CHAINS, True)
+        self._follow = direct(follow, *example, _NO_READINGS, 0)
 
-    @classmethod
-    def new(
-        cls, awaits: int, timed: bool = True, spans: Sequence[float] = (), chained: bool = False
-    ) -> Self:
-        return cls(shaping.new(awaits, timed, spans, chained))
+    def adopt(self, tables: Arrays) -> None:
+        self.tables = c = shaping.indexed(tables, self._traced)
+        self._slots, self._ticks = records(c.slots), records(c.ticks)
+        self.spans: list[float] = c.horizons["span"][: self.head.horizons].tolist()
+        self._fields, self._width = c.sides.shape[1], len(LEVELS) + len(self.spans)
 
-    def _adopt(self, c: Arrays) -> None:
-        self.arrays, self._ticks, self._traced = c, c.slots["tick"], c.head["traced"]
-        self.spans: list[float] = c.horizons["span"][: c.head["horizons"][0]].tolist()
-        self._fields = c.sides.shape[1]
-        self._out = np.zeros(len(LEVELS) + len(self.spans) + len(c.edges))
-        self._brief = self._out[: len(LEVELS) + len(self.spans)]
+    def take(self, rows: Rows, marks: Array = NO_MARKS, chains: Array = NO_CHAINS) -> list[Waits]:
+        """If the rows carry predictions, gives for each the quantiles and then the horizons' chances.
 
-    def follow(
-        self,
-        what: int,
-        steps: Array,
-        marks: Array = _NO_MARK,
-        sides: Array = _NO_SIDES,
-        chains: Array = _NO_CHAINS,
-        frozen: bool = False,
-        start: int = 0,
-    ) -> tuple[int, Array]:
-        """Take steps from `start`, until all are done or the trace is full. Gives where it got to.
-
-        The trace holds until the next call.
+        `chains` has, by row and horizon, the probability by the active map.
         """
-        if sides.shape[1] > self._fields:
-            self._adopt(shaping.with_sides(self.arrays, sides.shape[1]))
-        while True:
-            start = self._follow(self.arrays, what, steps, start, marks, sides, chains, frozen)
-            traced = self._traced.item()
-            if start == len(steps) and not traced:
-                return start, _NO_TRACE
-            if start == len(steps) or not self._make_room(int(steps["slot"][start]), traced):
-                self._traced[0] = 0
-                return start, self.arrays.trace[:traced]
+        kind, row = rows.kind, rows.first
+        if kind in (EVENTS, READ, PEEK):
+            if len(rows.sides) > self._fields and kind == EVENTS:
+                self.adopt(shaping.with_sides(self.tables, len(rows.sides)))
+            out = _NO_READINGS if rows.predictions is None else np.empty((rows.count, self._width))
+            if kind == PEEK:
+                self._peek(rows, marks, out)
+            else:
+                self._run(rows, rows.table, marks, chains, out)
+            return [*map(known, out.tolist())]
+        if (kind == PASS and self.due <= row.time) or (kind == CLOSE and self.is_open(row.slot)):
+            self._run(rows, rows.table)
+        elif kind == STOP and self.timed:
+            self.end_all(STOP, rows.frozen)
+        elif kind == MOVE and self.is_open(row.slot):
+            self.move(np.array([row.slot]), row.time)
+        elif kind == RESUME:
+            self._resume(rows)
+        return []
 
-    def _make_room(self, slot: int, traced: int) -> bool:
-        """Says whether the kernel can go on."""
-        c, head = self.arrays, self.head
-        if head["rows"] + c.rows.shape[1] > MOST_ROWS:
+    def _run(
+        self,
+        rows: Rows,
+        table: Array,
+        marks: Array = NO_MARKS,
+        chains: Array = NO_CHAINS,
+        out: Array = _NO_READINGS,
+    ) -> None:
+        done, head, kind, sides, frozen = 0, self.head, rows.kind, rows.sides, rows.frozen
+        while done < len(table):
+            done = self._follow(
+                self.tables, kind, table, done, marks, sides, chains, frozen, out, self._depth
+            )
+            if traced := head.traced:
+                head.traced = 0
+                self.hear_trace(rows, self.tables.trace[:, :traced])
+            if done < len(table):
+                self._make_room(traced)
+
+    def hear_trace(self, rows: Rows, trace: Array) -> None:
+        """By horizon, each new probability of a key that these rows led to."""
+
+    def _make_room(self, traced: int) -> None:
+        c, head = self.tables, self.head
+        if head.rows + c.rows.shape[1] > MOST_ROWS:
             c = shaping.halved(c)
-        if (rows := int(head["rows"]) + c.rows.shape[1]) > len(c.contexts):
-            c = shaping.with_rows(c, min(rows + rows // 2, MOST_ROWS))
-        if head["questions"] == len(c.questions) and not head["free"]:
-            c = shaping.with_questions(c, 2 * len(c.questions) + 2)
-        if slot >= len(c.slots):
-            c = shaping.with_slots(c, slot + 1)
-        if traced == len(c.trace) < _LONGEST_TRACE:
-            c = c._replace(trace=np.concatenate([c.trace] * 4))
-        self._adopt(c)
-        return traced < len(c.trace)
+        if (rows := head.rows + c.rows.shape[1]) > len(c.contexts):
+            c = resized(c, CONTEXT, min(rows + rows // 2, MOST_ROWS))
+        if head.questions == len(c.questions) and not head.free:
+            c = resized(c, POOL, 2 * len(c.questions) + 2)
+        longer = traced == self._traced < _LONGEST_TRACE
+        self._traced *= 4 if longer else 1
+        if longer or c is not self.tables:
+            self.adopt(c)
+
+    def _peek(self, rows: Rows, marks: Array, out: Array) -> None:
+        """Note an event in a copy of its key. BLANK holds that, as no event ever has this slot."""
+        c, table = self.tables, rows.table.copy()
+        blank = c.slots[BLANK].copy()
+        c.slots[BLANK], c.sides[BLANK] = c.slots[rows.first.slot], c.sides[rows.first.slot]
+        table["slot"] = BLANK
+        self._run(rows, table, marks, NO_CHAINS, out)
+        c.slots[BLANK], c.sides[BLANK] = blank, 0
+
+    def _for_open_keys(self, rows: Rows) -> None:
+        slots = np.flatnonzero(self.tables.slots["events"])
+        table = rows.table.repeat(len(slots))
+        table["slot"] = slots
+        self._run(rows, table)
+
+    def end_all(self, kind: int, frozen: bool) -> None:
+        """STOP drops every question, as watched until the latest known time. CLOSE, every key."""
+        rows = Rows()
+        rows.kind, rows.frozen = kind, frozen
+        rows.first.time, rows.first.origin = self.head.now, self.head.origin
+        self._for_open_keys(rows)
+
+    def _resume(self, rows: Rows) -> None:
+        """What came meanwhile counts as just now, and a timed target is asked again."""
+        row, keys = rows.first, self.tables.slots
+        self.head.now = row.time
+        if self.timed:
+            adrift = (keys["untimed"] > 0) | (keys["time"] > row.time)
+            self.move(np.flatnonzero(adrift & (keys["events"] > 0)), row.time)
+        if self.timed and self.spans:
+            self.head.week = row.minute - math.floor((row.time + row.origin) / 60)
+            self._for_open_keys(rows)
+
+    def move(self, slots: Array, time: float) -> Array:
+        """Move all the times of some open keys, so that each one's last event is at `time`."""
+        seconds: Array = np.nan_to_num(time - self.tables.slots["time"][slots])
+        shift(self.tables, slots, seconds)
+        return seconds
 
     @property
     def due(self) -> float:
         """When the next tick is."""
-        due: float = self._ticks.item(self.arrays.ticks.item(1))
+        due: float = self._slots[self._ticks[1]].tick
         return due
 
-    def open_slots(self) -> Array:
-        return np.flatnonzero(self.arrays.slots["events"])
-
     def is_open(self, slot: int) -> bool:
-        return slot < len(self._ticks) and bool(self.arrays.slots["events"][slot])
+        return bool(self._slots[slot].events)
 
-    def cut(self, frozen: bool) -> None:
-        """Drop every question, as watched until the latest known time."""
-        self.follow(CUT, steps_at(self.open_slots(), self.head["now"]), frozen=frozen)
+    def read(self, slot: int, depth: int, chains: Array = NO_CHAINS) -> Array:
+        """A key's reading, as `quantiles.read` lays it out."""
+        rows, c = Rows(), self.tables
+        out = np.empty((1, self._width + len(c.edges) * (depth == WHOLE)))
+        rows.first.slot = slot
+        self._follow(c, READ, rows.table, 0, NO_MARKS, NO_SIDES, chains, True, out, depth)
+        return out.ravel()
 
-    def shift(self, slots: Array, seconds: Array) -> None:
-        """Move all the times of some open keys."""
-        shift(self.arrays, slots, seconds)
+    def keep_keys(self, slots: Array, length: int) -> None:
+        self.tables = shaping.compacted(self.tables)
+        super().keep_keys(slots, length)
 
-    def set_horizons(self, spans: Sequence[float], chained: bool, frozen: bool) -> None:
-        if list(spans) != self.spans:
-            self.cut(frozen)
-            self._adopt(shaping.with_horizons(self.arrays, spans, chained))
-
-    def recode(self, recodings: dict[int, dict[int, int]]) -> None:
-        self._adopt(shaping.recoded(self.arrays, recodings))
+    def recode(self, recodings: Recodings) -> None:
+        self.adopt(shaping.recoded(self.tables, recodings))
 
     def shrink(self) -> None:
-        self._adopt(shaping.halved(self.arrays))
-
-    def compact(self) -> None:
-        self._adopt(shaping.compacted(self.arrays))
-
-    def sizes(self) -> tuple[int, int]:
-        """The bytes that it holds about keys, and its other bytes."""
-        c = self.arrays
-        keyed = (c.slots, c.sides, c.cursors, c.chances, c.ticks, c.questions, c.rows, c.inputs)
-        about_keys = sum(each.nbytes for each in keyed)
-        # The trace is small, and its size would show how events were batched.
-        return about_keys, sum(each.nbytes for each in c) - about_keys - c.trace.nbytes
-
-    def read(
-        self,
-        slot: int,
-        depth: int,
-        chains: Array = _NO_CHAINS,
-        coming: tuple[Array, int, Array] | None = None,
-    ) -> list[float]:
-        """As `reading.read`. `coming` is a step of the key, its mark and its side values."""
-        c = self.arrays
-        slot = slot if slot < len(c.slots) else SPARE
-        if coming:
-            step, mark, sides = coming
-            c.slots[SPARE], c.sides[SPARE] = c.slots[slot], c.sides[slot]
-            sides = np.ascontiguousarray(sides[:, : self._fields])
-            self._read(c, SPARE, depth, step, mark, sides, chains, self._out)
-            c.slots[SPARE], c.sides[SPARE] = 0, 0
-            self._ticks[SPARE] = math.inf
-        else:
-            self._read(c, slot, depth, _NO_STEP, 0, _NO_SIDES, chains, self._out)
-        found: list[float] = (self._out if depth > QUANTILES else self._brief).tolist()
-        return found
+        self.adopt(shaping.halved(self.tables))

@@ -40,11 +40,11 @@ def factors(curve: Curve, slot: int, horizon: int, chains: Array, model: Model) 
     if not curve.is_open(slot):
         return []
     curve.read(slot, CHANCES, chains)
-    c, timed = curve.arrays, curve.timed
+    c, timed = curve.tables, curve.timed
     key, weights = c.slots[slot], c.weights[horizon, kind.WEIGHTS] / math.log(2)
     inputs, at = c.inputs[0, horizon].tolist(), float(key["asked"])
     bits = (weights * inputs[: len(weights)]).tolist()
-    latest = ", ".join(map(model.scored_name, key["symbols"][: key["events"]][::-1].tolist()))
+    latest = ", ".join(map(model.name, key["symbols"][: key["events"]][::-1].tolist()))
     hit = "has not come" if math.isnan(key["hit"]) else f"came {_ago(at - key['hit'], timed)}"
     texts = {
         "quiet": f"the last event came {_ago(at - key['last'], timed)}",
@@ -64,7 +64,7 @@ def factors(curve: Curve, slot: int, horizon: int, chains: Array, model: Model) 
     ratios = c.ratios[horizon]
     for place, which in ((ratios.argmax(), kind.STRONGEST), (ratios.argmin(), kind.WEAKEST)):
         if bits[which]:
-            symbol, wait = model.scored_name(key["recent"][place]), at - key["came"][place]
+            symbol, wait = model.name(key["recent"][place]), at - key["came"][place]
             found.append(Factor("symbol", bits[which], f"{symbol} came {_ago(wait, timed)}"))
 
     if c.horizons["chained"][horizon]:

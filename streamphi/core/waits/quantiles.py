@@ -1,15 +1,15 @@
-"""The kernel that reads a curve. It changes only question 0 and a spare slot."""
+"""Reads a curve for one key. That changes only question 0, which is scratch."""
 
 import math
 
-from streamphi.core.kit.compiling import Array, helper, kernel
-from streamphi.core.waits.contexts import find_rows, note
-from streamphi.core.waits.following import open_key, position, quiet_for, told
+from streamphi.core.kit.compiling import Array, helper
+from streamphi.core.rows.layout import BLANK
+from streamphi.core.waits.asking import quiet_for, told
+from streamphi.core.waits.contexts import find_rows
 from streamphi.core.waits.hazard import is_informed, logistic, weigh
 from streamphi.core.waits.questions import judge
 from streamphi.core.waits.state import BASE, BASE_ODDS, ENDED, PARTS, REACHED, Arrays
 
-SPARE = 1  # The slot of a key that has had no event, which no event ever uses.
 LEVELS = (0.1, 0.5, 0.9)
 CHANCES, QUANTILES, WHOLE = range(3)  # How much to read.
 
@@ -30,28 +30,13 @@ def _within(c: Arrays, edge: int, share: float) -> float:
     return float(c.edges[edge - 1] + share * (c.edges[edge] - c.edges[edge - 1]))
 
 
-@kernel
-def read(
-    c: Arrays,
-    slot: int,
-    depth: int,
-    coming: Array,
-    mark: int,
-    sides: Array,
-    chains: Array,
-    out: Array,
-) -> None:
-    """Fill `out` with three quantiles, each horizon's probability and the curve at each edge.
+@helper
+def read(c: Arrays, slot: int, at: float, depth: int, chains: Array, out: Array) -> None:
+    """Fill `out` with three quantiles, each horizon's probability and, if WHOLE, the curve.
 
-    What is unknown or not asked for is NaN. An event in `coming` is first noted in the slot.
+    The key stands at the position `at`. What is unknown or not asked for is NaN.
     """
     head, key, horizons = c.head[0], c.slots[slot], c.head[0].horizons
-    at = key.asked
-    if len(coming):
-        at = position(c, key, coming[0].time)
-        if not key.events:
-            open_key(key, at)
-        note(c, coming[0], slot, at, mark, sides[0])
     time, quiet = at if head.timed else key.time, 0.0
     if key.events:
         find_rows(c, slot, at, time, 0, False)
@@ -62,7 +47,7 @@ def read(
     for place in range(len(out)):
         out[place] = math.nan
     chances, curve = out[len(LEVELS) :], out[len(LEVELS) + horizons :]
-    fresh = slot == SPARE or not (head.timed and key.events)
+    fresh = slot == BLANK or not (head.timed and key.events)
     if horizons and (fresh or depth == CHANCES):
         judge(c, 0, chains)
     for horizon in range(horizons):
@@ -87,7 +72,8 @@ def read(
             nearest = min(horizon, len(c.horizons) - 1)
             chance = max(weigh(c, 0, nearest, edge, c.inputs[0, nearest]), below)
             chance = min(chance, max(chances[horizon], below)) if pinned else chance
-        curve[edge] = chance
+        if depth == WHOLE:
+            curve[edge] = chance
         while level < len(LEVELS) and chance >= LEVELS[level]:
             out[level] = _within(c, edge, (LEVELS[level] - below) / (chance - below))
             level += 1

@@ -8,6 +8,7 @@ the late ones have got. A question that is dropped still teaches the bins that i
 import math
 
 from streamphi.core.kit.compiling import Array, helper, widened
+from streamphi.core.rows.layout import BLANK
 from streamphi.core.waits.hazard import (
     LEAST_STRETCHES,
     SUREST,
@@ -68,7 +69,7 @@ def judge(c: Arrays, question: int, chains: Array) -> None:
 
 @helper
 def free(c: Arrays, question: int) -> None:
-    c.questions[question].next, c.questions[question].late_in = c.head[0].free, -1
+    c.questions[question].next, c.questions[question].late_in = c.head[0].free, BLANK
     c.head[0].free = question
 
 
@@ -201,6 +202,6 @@ def sweep(c: Arrays, time: float) -> None:
     head = c.head[0]
     head.swept = head.swept + 1 if head.swept + 1 < head.questions else 0
     asked = c.questions[head.swept]
-    if head.swept and asked.late_in >= 0:
+    if head.swept and asked.late_in != BLANK:
         at = time if head.timed else c.slots[asked.late_in].last
         count(c, head.swept, bins_passed(c.edges, at - asked.asked), 0.0)

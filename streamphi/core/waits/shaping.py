@@ -6,14 +6,17 @@ from functools import cache
 
 import numpy as np
 
+from streamphi.core.kit import tables
 from streamphi.core.kit.compiling import Array, doubled, grown
-from streamphi.core.kit.packing import Section, columns_of, pack, require
+from streamphi.core.kit.packing import Section, below, pack, require, stored_columns
+from streamphi.core.kit.tables import POOL, Recodings
 from streamphi.core.symbols.engine.counting import UNSEEN
 from streamphi.core.waits import state as kind
-from streamphi.core.waits.following import MOST_ROWS, PROBABILITIES, index
+from streamphi.core.waits.following import MOST_ROWS, index
 from streamphi.core.waits.questions import LONGEST_LEAD
 from streamphi.core.waits.state import (
     BASE,
+    CONTEXT,
     CONTEXTS,
     COVARIANCE,
     ENDED,
@@ -25,7 +28,7 @@ from streamphi.core.waits.state import (
     Arrays,
 )
 
-VERSION = 1
+VERSION = 2
 FIRST_WEIGHT = 0.09  # Well under 1, as the contexts mostly repeat each other's evidence.
 LONE_WEIGHT = 0.3  # For one telling symbol, and for a pattern's progress, which nothing repeats.
 DOUBT = 0.1  # A weight's standard deviation at first. It is wider for those that may end near 1.
@@ -36,11 +39,6 @@ _AROUND_HORIZON, _SECONDS, _EVENTS = (
     2.0 ** np.arange(*ends) for ends in ((-6, 14), (-2, 26), (0, 11))
 )
 _SECONDS_SCALE, _EVENTS_SCALE = 3600.0, 4.0  # Where no horizon gives one.
-_MOST_ROOM = 1 << 25  # Twice the most keys that the settings allow, and more.
-_CLOSED = np.zeros(1, kind.SLOT)
-_CLOSED["tick"] = math.inf
-_BY_SLOT, _BY_QUESTION = ("slots", "sides", "cursors", "chances"), ("questions", "rows", "inputs")
-_LINKS = ("newest", "unanswered", "late")  # The fields of a slot that are questions.
 # How many symbols' codes the contexts of each kind begin with.
 _SYMBOLS_IN = np.zeros(512, np.int64)
 _SYMBOLS_IN[SIDES:] = 1
@@ -79,50 +77,32 @@ def new(awaits: int, timed: bool, spans: Sequence[float], chained: bool) -> Arra
             horizon["chained"], horizon["lead"] = True, -LONGEST_LEAD
             weights[at, WEIGHTS] /= 2
             weights[at, WEIGHTS, [kind.BASE_ODDS, kind.CHAIN]] = -0.5, 0.5
-    return _indexed(
-        Arrays(
-            *(head, edges, horizons, weights, np.zeros((len(edges), kind.PARTS, 2))),
-            contexts=np.zeros(BASE + 1, np.int64),
-            counts=np.zeros((BASE + 1, 2, len(edges)), np.float32),
-            table=np.zeros(0, np.int32),
-            slots=_CLOSED.repeat(2),
-            sides=np.zeros((2, 0), np.uint16),
-            cursors=np.zeros((2, count), np.int32),
-            chances=np.full((2, count), math.nan),
-            ticks=np.zeros(0, np.int32),
-            questions=np.zeros(1, kind.QUESTION),
-            rows=np.zeros((1, RECENT + SIDES), np.uint16),
-            inputs=np.zeros((1, count, width + 2), np.float32),
-            ratios=np.ones((count, RECENT)),
-            trace=np.zeros((4, PROBABILITIES + len(spans))),
-        )
+    return tables.new(
+        Arrays,
+        head=head,
+        edges=edges,
+        horizons=horizons,
+        weights=weights,
+        parts=np.zeros((len(edges), kind.PARTS, 2)),
+        counts=np.zeros((BASE + 1, 2, len(edges)), np.float32),
+        sides=np.zeros((2, 0), np.uint16),
+        cursors=np.zeros((2, count), np.int32),
+        chances=np.full((2, count), math.nan),
+        rows=np.zeros((1, RECENT + SIDES), np.uint16),
+        inputs=np.zeros((1, count, width + 2), np.float32),
     )
 
 
-def _indexed(c: Arrays, rows: bool = True) -> Arrays:
-    table = np.zeros(doubled(2, 2 * len(c.contexts)), np.int32) if rows else c.table
-    c = c._replace(table=table, ticks=np.zeros(2 * len(c.slots), np.int32))
-    index(c, rows)
+def indexed(c: Arrays, traced: int) -> Arrays:
+    """The arrays with those that aren't stored made anew, and a trace of so many rows."""
+    c = c._replace(
+        table=np.zeros(doubled(2, 2 * len(c.contexts)), np.int32),
+        ticks=np.zeros(2 * len(c.slots), np.int32),
+        ratios=np.ones((len(c.horizons), RECENT)),
+        trace=np.zeros((c.head["horizons"][0], traced), kind.TRACE),
+    )
+    index(c)
     return c
-
-
-def with_slots(c: Arrays, count: int) -> Arrays:
-    old, size = len(c.slots), doubled(2, count)
-    c = c._replace(**{name: _longer(getattr(c, name), size) for name in _BY_SLOT})
-    c.slots["tick"][old:], c.chances[old:] = math.inf, math.nan
-    return _indexed(c, rows=not len(c.table))
-
-
-def _longer(array: Array, length: int) -> Array:
-    return grown(array, length) if array.size else np.zeros((length, *array.shape[1:]), array.dtype)
-
-
-def with_questions(c: Arrays, count: int) -> Arrays:
-    return c._replace(**{name: grown(getattr(c, name), count) for name in _BY_QUESTION})
-
-
-def with_rows(c: Arrays, count: int) -> Arrays:
-    return _indexed(c._replace(contexts=grown(c.contexts, count), counts=grown(c.counts, count)))
 
 
 def with_sides(c: Arrays, fields: int) -> Arrays:
@@ -158,8 +138,6 @@ def with_horizons(c: Arrays, spans: Sequence[float], chained: bool) -> Arrays:
         cursors=np.zeros(chances.shape, np.int32),
         chances=chances,
         inputs=np.zeros((len(c.questions), len(spans), c.inputs.shape[2]), np.float32),
-        ratios=fresh.ratios,
-        trace=fresh.trace,
     )
 
 
@@ -192,9 +170,8 @@ def halved(c: Arrays) -> Arrays:
 
 def _only(c: Arrays, kept: Array) -> Arrays:
     kept[: BASE + 1] = True
-    rows = np.flatnonzero(kept)
-    c.rows[:], c.head["rows"] = (np.cumsum(kept) * kept - kept)[c.rows], len(rows)
-    return _indexed(c._replace(contexts=c.contexts[rows], counts=c.counts[rows]))
+    c.head["rows"] = count = np.count_nonzero(kept)
+    return tables.kept(c, CONTEXT, np.flatnonzero(kept), count)
 
 
 def compacted(c: Arrays) -> Arrays:
@@ -203,26 +180,19 @@ def compacted(c: Arrays) -> Arrays:
     kept, free = np.ones(head["questions"], bool), int(head["free"])
     while free:
         kept[free], free = False, links[free]
-    numbers, new = np.flatnonzero(kept), np.zeros(len(links), np.int32)
-    new[numbers] = np.arange(len(numbers))
+    numbers = np.flatnonzero(kept)
     head["questions"], head["free"], head["swept"] = len(numbers), 0, 0
-    c = c._replace(**{name: getattr(c, name)[numbers] for name in _BY_QUESTION})
-    for array in (c.questions["next"], c.cursors, *(c.slots[name] for name in _LINKS)):
-        array[...] = new[array]
-    return c
+    return tables.kept(c, POOL, numbers, len(numbers))
 
 
-def recoded(c: Arrays, recodings: dict[int, dict[int, int]]) -> Arrays:
+def recoded(c: Arrays, recodings: Recodings) -> Arrays:
     """What was learnt follows its symbols to their new codes, or is forgotten with them."""
     contexts = c.contexts[: c.head["rows"][0]]
     kinds, codes = (contexts >> 55) + 256, contexts.view("<u2").reshape(-1, 4)
     kinds[: BASE + 1], kept = kind.QUIET, np.ones(len(contexts), bool)
-    for column, changes in recodings.items():
-        table = np.arange(UNSEEN + 1, dtype=np.uint16)
-        table[list(changes)] = list(changes.values())
+    for column, table in recodings.items():
         if column == 0:
-            for name in ("symbols", "recent"):
-                c.slots[name] = table[c.slots[name]]
+            tables.recoded(c, table)
         elif column <= c.sides.shape[1]:
             c.sides[:, column - 1] = table[c.sides[:, column - 1]]
         for place in (1,) if column else range(3):
@@ -233,82 +203,43 @@ def recoded(c: Arrays, recodings: dict[int, dict[int, int]]) -> Arrays:
 
 
 def saved(c: Arrays) -> bytes:
-    head = c.head[0]
-    slots = int(np.flatnonzero(c.slots["events"]).max(initial=0)) + 1
-    questions, rows = head["questions"], head["rows"]
-    columns = {"edges": c.edges, "weights": c.weights, "parts": c.parts}
-    columns |= columns_of("head", c.head) | columns_of("horizons", c.horizons)
-    columns |= {"contexts": c.contexts[:rows], "counts": c.counts[:rows]}
-    columns |= columns_of("slots", c.slots[:slots])
-    columns |= {name: getattr(c, name)[:slots] for name in _BY_SLOT[1:]}
-    columns |= columns_of("questions", c.questions[1:questions])
-    columns |= {name: getattr(c, name)[1:questions] for name in _BY_QUESTION[1:]}
-    # The room too, since what a stream drops when it shrinks goes by its size.
-    return pack(VERSION, (len(c.slots), len(c.questions), len(c.contexts)), columns)
+    c.questions[0], c.rows[0], c.inputs[0] = 0, 0, 0  # Scratch, which would show what was read.
+    return pack(VERSION, None, stored_columns(c))
 
 
 def loaded(body: bytes) -> Arrays:
-    section, name = Section({"curve": body}, "curve", VERSION), "waits"
-    arrays = {
-        "head": np.zeros(1, kind.HEAD),
-        "horizons": np.zeros(section.length("horizons.span"), kind.HORIZON),
-        "slots": np.zeros(section.length("slots.last"), kind.SLOT),
-        "questions": np.zeros(section.length("questions.asked") + 1, kind.QUESTION),
-    }
-    for table, items in arrays.items():
-        section.fill(table, items[1:] if table == "questions" else items)
-    types = {"edges": "<f8", "weights": "<f8", "parts": "<f8", "contexts": "<i8", "counts": "<f4"}
-    types |= {"sides": "<u2", "cursors": "<i4", "chances": "<f8", "rows": "<u2", "inputs": "<f4"}
-    arrays |= {column: np.array(section.take(column), each) for column, each in types.items()}
-    section.finish()
-    for column in _BY_QUESTION[1:]:
-        items = arrays[column]
-        arrays[column] = np.concatenate([np.zeros((1, *items.shape[1:]), items.dtype), items])
-    require(arrays["sides"].ndim == 2 and arrays["edges"].ndim == 1, name)
-    arrays["ratios"] = np.ones((len(arrays["horizons"]), RECENT))
-    nothing, count = np.zeros(0, np.int32), min(arrays["head"]["horizons"][0], 64)
-    c = Arrays(**arrays, table=nothing, ticks=nothing, trace=np.zeros((4, PROBABILITIES + count)))
-    require(_has_its_shapes(c) and _stays_within(c), name)
-    slots, questions, rows = section.values(tuple[int, int, int])
-    require(len(c.slots) <= slots <= _MOST_ROOM and len(c.contexts) <= rows <= MOST_ROWS, name)
-    require(len(c.questions) <= questions <= _MOST_ROOM, name)
-    c = c._replace(contexts=grown(c.contexts, rows), counts=grown(c.counts, rows))
-    return with_slots(with_questions(c, questions), slots)
+    c = Section({"curve": body}, "curve", VERSION).tables(Arrays)
+    require(c.sides.ndim == 2 and _has_its_shapes(c) and _stays_within(c), "waits")
+    return c
 
 
 def _has_its_shapes(c: Arrays) -> bool:
-    head, bins, horizons, (slots, fields) = c.head[0], len(c.edges), len(c.horizons), c.sides.shape
-    rows, questions, inputs = head["rows"], head["questions"], CONTEXTS + SIDES + fields
-    parts = (bins, kind.PARTS, 2)
+    head, bins, horizons, fields = c.head[0], c.edges.size, len(c.horizons), c.sides.shape[1]
+    inputs, parts = CONTEXTS + SIDES + fields, (bins, kind.PARTS, 2)
     return bool(
-        (horizons, len(c.slots), head["traced"]) == (max(head["horizons"], 1), slots, 0)
+        (horizons, head["traced"]) == (max(head["horizons"], 1), 0)
         and min(head["horizons"], head["pending"], head["late"], head["swept"]) >= 0
         and (c.weights.shape, c.parts.shape) == ((horizons, COVARIANCE + inputs, inputs), parts)
-        and (c.contexts.shape, c.counts.shape) == ((rows,), (rows, 2, bins))
-        and c.cursors.shape == c.chances.shape == (slots, horizons)
-        and (len(c.questions), *c.rows.shape) == (questions, questions, RECENT + SIDES + fields)
-        and c.inputs.shape == (questions, horizons, inputs + 2)
-        and BASE < rows <= MOST_ROWS
+        and (c.edges.ndim, c.contexts.ndim, *c.counts.shape[1:]) == (1, 1, 2, bins)
+        and c.cursors.shape[1:] == c.chances.shape[1:] == (horizons,)
+        and c.rows.shape[1:] == (RECENT + SIDES + fields,)
+        and c.inputs.shape[1:] == (horizons, inputs + 2)
+        and BASE < head["rows"] <= min(len(c.contexts), MOST_ROWS)
+        and 0 < head["questions"] <= len(c.questions)
+        and len(c.slots) == doubled(2, len(c.slots))
         and bins > 1
     )
 
 
 def _stays_within(c: Arrays) -> bool:
-    """Whether every number that a kernel follows leads into its array, and every list ends."""
-
-    def below(limit: int, *arrays: Array) -> bool:
-        numbers = np.concatenate([each.ravel() for each in arrays])
-        return bool(numbers.min(initial=0) >= 0 and numbers.max(initial=0) < limit)
-
-    slots, questions, bins = c.slots, c.questions, len(c.edges)
+    """Whether every list ends, and the numbers that no declaration covers lead into their arrays."""
+    slots, questions, bins = c.slots, c.questions[: c.head["questions"][0]], len(c.edges)
     links = np.concatenate([questions["next"], c.head["free"], slots["late"], c.cursors[:, -1]])
     return (
-        below(len(questions), links, c.cursors, *(slots[name] for name in _LINKS))
+        below(links, len(questions))
         and bool((np.bincount(links)[1:] == 1).sum() == len(questions) - 1)
-        and below(len(c.contexts), c.rows)
-        and below(bins, c.horizons["edge"], questions["probe"])
-        and below(bins + 1, questions["counted"])
-        and below(len(slots) + 1, questions["late_in"] + 1)
-        and below(RECENT + 1, slots["known"])
-        and bool((slots["tick"] > -math.inf).all() and slots["lates"].min(initial=0) >= 0)
+        and all(below(edges, bins) for edges in (c.horizons["edge"], questions["probe"]))
+        and below(questions["counted"], bins + 1)
+        and below(slots["known"], RECENT + 1)
+        and bool((slots["tick"] > -math.inf).all() and slots["lates"].min() >= 0)
     )

@@ -5,10 +5,13 @@ A position is a time, or for a curve in events the key's count of them. Waits fa
 ended in it. A question is a wait that is under way. Number 0 of rows and questions means none.
 """
 
-from typing import NamedTuple
+import math
+from typing import Annotated, NamedTuple
 
 from streamphi.core.kit.compiling import Array, layout
+from streamphi.core.kit.tables import KEY, POOL, Axis, Table
 
+CONTEXT = Axis("context", 2)
 RECENT = 24  # Symbols of which a key remembers when they last came: more than any small plant has.
 PARTS = 8  # Of a bin, so that a regular wait is told to within an eighth or better.
 BASE = 1  # The row that counts every wait.
@@ -29,8 +32,19 @@ BASE_ODDS, CONSTANT, CHAIN, STRONGEST, WEAKEST, CONTEXTS = range(6)
 WEIGHTS, FIRST_VARIANCES, PULLS, COVARIANCE = range(4)
 
 # The flags of a row of the trace.
-HIT, COUNTED_HIT, IS_QUIET, CLOSED, TICK = 1, 2, 4, 8, 16
-UNTRIED = 32  # The probabilities rest on the map's chain, and have yet to be tried enough.
+EPISODE = 1  # The target happened here, and not within `onset` of the last time.
+IS_QUIET = 2  # From this row until the key's next, it is within `onset` of the last time.
+CLOSED = 4  # The key goes after this row, and its slot is free.
+UNTRIED = 8  # The probability has little evidence, so it raises no warning during `warm_up`.
+TICK = 16  # The row lies in the silence after event `seq`.
+TRACE = layout(
+    slot="<i8",
+    seq="<i8",
+    position="<f8",  # A timed target's seconds, NaN if unknown. Otherwise the key's event count.
+    time="<f8",  # For the alert and for `hold`. NaN if unknown.
+    probability="<f8",  # From this row until the key's next. NaN without evidence.
+    flags="<i8",
+)
 
 HEAD = layout(
     awaits="<i8",
@@ -40,7 +54,8 @@ HEAD = layout(
     scale="<f8",  # Contexts measure waits in this unit, for good.
     onset="<f8",
     now="<f8",  # The latest time that it was told.
-    week="<i8",  # The minute of the local week at time 0.
+    origin="<f8",  # That of the latest row.
+    week="<i8",  # The minute of the local week at Unix time 0.
     rows="<i8",
     questions="<i8",  # Those ever used, of which some are in the list from `free`.
     free="<i8",
@@ -92,28 +107,38 @@ QUESTION = layout(
     answered="<f8",  # Infinity until then.
     worth="<f4",  # Its answer's, as a share of one that no other question has.
     next="<i4",
-    late_in="<i4",  # Its slot if it is late, and else -1.
+    late_in="<i4",  # Its slot if it is late, and else BLANK.
     counted="<i2",  # The bins that its rows have heard of.
     probe="<i2",  # Without a horizon, the edge at which the regression is tried.
 )
 
 
+_LINKS = dict.fromkeys(("newest", "unanswered", "late"), POOL)
+_SLOTS = Table(SLOT, by=KEY, blank={"tick": math.inf}, refers=_LINKS, codes=("symbols", "recent"))
+_NUMBERS, _INDEX = Table("<f8", length=0), Table("<i4", length=0, stored=False)
+
+
 class Arrays(NamedTuple):
-    head: Array
-    edges: Array  # Each bin's longest wait, from 0 to infinity.
-    horizons: Array  # Shortest first. A curve without any has one, for its weights.
-    weights: Array  # [horizon, row, input]
-    parts: Array  # [bin, part]: how many waits ended there, and their mean.
-    contexts: Array  # [row]: see `context`.
-    counts: Array  # [row, half, bin]
-    table: Array  # Finds a context's row.
-    slots: Array
-    sides: Array  # [slot, field]
-    cursors: Array  # [slot, horizon]: the oldest question that it has yet to settle.
-    chances: Array  # [slot, horizon]: the latest probability, or NaN.
-    ticks: Array  # A tournament among the slots: item 1 is the one that ticks next.
-    questions: Array
-    rows: Array  # [question]: the rows of its `RECENT` symbols, and then of its other contexts.
-    inputs: Array  # [question, horizon]: the inputs, the regression's answer, and what was told.
-    ratios: Array  # [horizon, recent symbol]: what each did to the odds, when last weighed.
-    trace: Array  # [row]: slot, position, time, the number of its step, flags, each probability.
+    head: Annotated[Array, Table(HEAD, refers={"free": POOL})]
+    edges: Annotated[Array, _NUMBERS]  # Each bin's longest wait, from 0 to infinity.
+    # Shortest first. A curve without any has one, for its weights.
+    horizons: Annotated[Array, Table(HORIZON, length=0)]
+    weights: Annotated[Array, _NUMBERS]  # [horizon, row, input]
+    parts: Annotated[Array, _NUMBERS]  # [bin, part]: how many waits ended there, and their mean.
+    contexts: Annotated[Array, Table("<i8", by=CONTEXT)]  # [row]: see `context`.
+    counts: Annotated[Array, Table("<f4", by=CONTEXT)]  # [row, half, bin]
+    slots: Annotated[Array, _SLOTS]
+    sides: Annotated[Array, Table("<u2", by=KEY)]  # [slot, field]
+    # [slot, horizon]: the oldest question that it has yet to settle, and its latest probability.
+    cursors: Annotated[Array, Table("<i4", by=KEY, refers={"": POOL})]
+    chances: Annotated[Array, Table("<f8", by=KEY, blank={"": math.nan})]
+    questions: Annotated[Array, Table(QUESTION, by=POOL, refers={"next": POOL, "late_in": KEY})]
+    # [question]: the rows of its `RECENT` symbols, and then of its other contexts.
+    rows: Annotated[Array, Table("<u2", by=POOL, refers={"": CONTEXT})]
+    # [question, horizon]: the inputs, the regression's answer, and what was told.
+    inputs: Annotated[Array, Table("<f4", by=POOL)]
+    table: Annotated[Array, _INDEX]  # Finds a context's row.
+    ticks: Annotated[Array, _INDEX]  # A tournament among the slots: item 1 ticks next.
+    # [horizon, recent symbol]: what each did to the odds, when last weighed.
+    ratios: Annotated[Array, Table("<f8", length=0, stored=False)]
+    trace: Annotated[Array, Table(TRACE, length=0, stored=False)]  # [horizon, row]

@@ -36,10 +36,10 @@ class Survival:
 
 def survival(curve: Curve, slot: int) -> Survival | None:
     """None without evidence, or where the time of the key's last event is unknown."""
-    c = curve.arrays
+    c = curve.tables
     if not curve.is_open(slot) or c.slots["untimed"][slot]:
         return None
-    ended = np.array(curve.read(slot, WHOLE)[len(LEVELS) + len(curve.spans) :])
+    ended = curve.read(slot, WHOLE)[len(LEVELS) + len(curve.spans) :]
     known = np.flatnonzero(~np.isnan(ended))
     if not len(known) or not c.counts[BASE, ENDED, known[1:]].any():
         return None

@@ -1,5 +1,7 @@
 """Gives texts their codes, up to a limit, and takes them back from the least used."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from msgspec import Struct
 
@@ -70,6 +72,17 @@ class Alphabet:
 
     def wants_room(self, text: str, learnt: int) -> bool:
         return text not in self.codes and self.full and learnt >= self.room_at
+
+    def fitting(self, texts: Sequence[str | None], learnt: int) -> int:
+        """How many of these texts come before the first that wants room."""
+        free, new = self.limit - len(self.codes), set[str]()
+        for at, text in enumerate(texts if len(texts) > free else ()):
+            if text is not None and text not in self.codes and text not in new:
+                if len(new) < free:
+                    new.add(text)
+                elif learnt + at >= self.room_at:
+                    return at
+        return len(texts)
 
     def least_used(self, use: Array) -> Array:
         """The codes that should make room, given each one's `use`."""

@@ -12,11 +12,11 @@ from streamphi.core.symbols.engine import state as st
 from streamphi.core.symbols.engine.active import DISCOUNT
 from streamphi.core.symbols.engine.biases import BIASES_PER_EXTRA, FIXED_BIASES, TIME_BIASES
 from streamphi.core.symbols.engine.counting import MOMENT, WALK, Window, lens_record, most_added
-from streamphi.core.symbols.engine.feeding import MISSING
 from streamphi.core.symbols.engine.pruning import pruned, scale_counts
 from streamphi.core.symbols.engine.rest import FIRST_SHARES
 from streamphi.core.symbols.engine.scores import configure, new_held, new_scores
 from streamphi.core.symbols.engine.slots import CONTEXTS, copy_slots, fullest
+from streamphi.core.symbols.engine.state import MISSING
 from streamphi.core.symbols.engine.trie import CELLS, MAX_TOKENS, NODES, ROOT, empty_trie, with_room
 from streamphi.core.symbols.engine.weights import first_weights, sets_for
 
@@ -40,6 +40,7 @@ def scratch_for(blend: st.Blend, columns: int, timed: bool) -> st.Scratch:
         bias_cells=np.zeros((st.STEPS, biases), np.int32),
         row=np.full(columns, MISSING, np.uint16),
         when=np.zeros(2),
+        ranking=np.zeros(st.MOST_RANKED, st.PAIR),
     )
 
 
@@ -61,6 +62,7 @@ def first_state() -> st.State:
         lenses=lens_record(ROOT, (0,), 0),
         histories=np.zeros((2, 1, 2 * LANES), np.uint16),
         keys=np.zeros(2, st.KEY),
+        published=np.zeros(2, st.PUBLISHED),
         symbols=np.zeros(16, st.SYMBOL),
         window=Window(np.zeros((64, 1), np.uint16), np.zeros(64, MOMENT)),
         blend=blend,
@@ -80,7 +82,7 @@ class Engine:
         self.head["digesting"] = settings.time != "none" or bool(settings.targets)
         self.head["growth"] = 1.0
         if not isinstance(settings.forget, str):
-            # Aged counts can be smaller than the discount.
+            # Aged counts can be smaller than the discount, until all are counted afresh.
             self.head["growth"], self.head["discount"] = 2 ** (1 / settings.forget), 0
         configure(s.scores, settings.false_alarm_rate, settings.warm_up)
         s.lenses["depth"][0] = settings.max_depth
@@ -177,18 +179,10 @@ class Engine:
             self.head["unit"] = 1
         return factor
 
-    def hold_slot(self, slot: int) -> None:
-        s = self.state
-        if slot >= len(s.keys):
-            size = doubled(len(s.keys), slot + 1)
-            self.state = s._replace(keys=grown(s.keys, size), histories=grown(s.histories, size))
-            self._measure()
-
-    def clear_key(self, slot: int) -> None:
-        """Give a key's slot an empty history."""
-        self.hold_slot(slot)
-        s = self.state
-        s.keys[slot], s.histories[slot], s.scratch.work["predicted"] = 0, 0, 0
+    def reshape_keys(self, state: st.State) -> None:
+        """Take the state with other rows for its keys."""
+        self.state, state.scratch.work["predicted"] = state, 0
+        self._measure()
 
     def add_column(self) -> int:
         """A new column, in which every event so far has no value."""

@@ -5,17 +5,23 @@ Room is made after the event that asks for it, which must first pay what the pre
 
 import math
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import takewhile
 
 import numpy as np
 
 from streamphi.core.kit.compiling import Array
+from streamphi.core.rows.batch import NO_SIDES, Batch, Rows
 from streamphi.core.symbols.engine.alphabet import Alphabet, use_in
 from streamphi.core.symbols.engine.columns import Columns
-from streamphi.core.symbols.engine.feeding import MISSING
 from streamphi.core.symbols.engine.recoding import symbol_use
-from streamphi.core.symbols.engine.stepping import RANKING, UNUSUAL
+from streamphi.core.symbols.engine.state import MISSING
+from streamphi.core.symbols.engine.user_machine import Machine
+
+Sides = Sequence[dict[str, str] | None]
+
+
+def _texts(sides: Sides, field: str) -> list[str | None]:
+    return [side.get(field) if side else None for side in sides]
 
 
 class Coder:
@@ -28,7 +34,6 @@ class Coder:
     def __init__(self, columns: Columns, alphabet: Alphabet) -> None:
         self._columns, self._engine, self._alphabet = columns, columns.engine, alphabet
         self.crowded: dict[int, Alphabet] = {}
-        self.kept_names: list[str] = []
         self._naming_bits = math.log2(alphabet.limit)
         self.renew()
 
@@ -36,38 +41,62 @@ class Coder:
         """Call once any room has been made."""
         self.new_bits = self._naming_bits if self._alphabet.room_at else 0.0
 
-    def code(self, symbol: str) -> int:
-        if self._engine.head["frozen"]:
-            return self._alphabet.peek(symbol)
-        if self._alphabet.full and self._ask_for_room(0, self._alphabet, symbol):
-            self.new_bits = self._naming_bits
-        return self._alphabet.code(symbol)
+    def fitting(self, batch: Batch, start: int, stop: int) -> int:
+        """How many of these events come before one that brings a field or wants room."""
+        learnt, columns = int(self._engine.head["learnt"]), self._columns
+        count = self._alphabet.fitting(batch.symbols[start:stop], learnt)
+        if batch.sides:
+            sides = batch.sides[start : start + count]
+            if not columns.fields.keys() >= set[str]().union(*filter(None, sides)):
+                sides = list(takewhile(lambda side: not columns.adds_field(side), sides))
+            count = len(sides)
+            for name, (_, values) in columns.fields.items():
+                if len(values.codes) + count > values.limit:
+                    count = values.fitting(_texts(sides[:count], name), learnt)
+        return count
 
-    def codes_ahead(self, symbols: Sequence[str]) -> list[int]:
-        """The codes of the first symbol and of those after it, until room might have to be made."""
-        alphabet, known = self._alphabet, self._alphabet.codes.get
-        if self._engine.head["frozen"]:
-            return list(map(alphabet.peek, symbols))
-        with suppress(KeyError):  # As a rule, all are known.
-            return list(map(alphabet.codes.__getitem__, symbols))
-        first = known(symbols[0]) or self.code(symbols[0])
-        if self.crowded:
-            return [first]
-        wait = alphabet.room_at - int(self._engine.head["learnt"])
-        if wait > 0:
-            return [first, *map(alphabet.code, symbols[1:wait])]
-        codes = (known(y) or (0 if alphabet.full else alphabet.code(y)) for y in symbols[1:])
-        return [first, *takewhile(bool, codes)]
+    def code(self, rows: Rows) -> Array:
+        """Write the rows' symbols and sides. Gives the `values` that the event kernel takes."""
+        try:
+            rows.put("symbol", [*map(self._alphabet.codes.__getitem__, rows.symbols)])
+        except KeyError:
+            rows.put("symbol", self._codes(0, self._alphabet, rows.symbols))
+        columns, sides = self._columns, rows.batch.sides
+        if not (sides or columns.fields or columns.machines):
+            return NO_SIDES
+        sides = sides[rows.start : rows.start + rows.count] if sides else [None] * rows.count
+        values, unused = [], sum(map(len, filter(None, sides)))
+        for name, (column, alphabet) in columns.fields.items():
+            texts = _texts(sides, name)
+            values.append([*self._codes(column, alphabet, texts), column])
+            unused -= len(texts) - texts.count(None)
+        columns.ignored += unused
+        values += [[*self._states(each, rows), each.column] for each in columns.machines.values()]
+        if not values:
+            return NO_SIDES
+        coded = np.array(values, np.uint16)
+        rows.sides = coded[: len(columns.fields)]
+        return coded
 
-    def expect_sides(self, side: dict[str, str]) -> None:
-        for name, (column, values) in self._columns.fields.items():
-            if values.full and name in side:
-                self._ask_for_room(column, values, side[name])
+    def _codes(self, column: int, alphabet: Alphabet, texts: Sequence[str | None]) -> list[int]:
+        head = self._engine.head
+        if head["frozen"]:
+            return [MISSING if text is None else alphabet.peek(text) for text in texts]
+        if texts[0] is not None and alphabet.wants_room(texts[0], head["learnt"]):
+            self.crowded[column], head["due"] = alphabet, 0
+            self.new_bits = self.new_bits if column else self._naming_bits
+        known = alphabet.codes.get
+        return [MISSING if each is None else known(each) or alphabet.code(each) for each in texts]
 
-    def _ask_for_room(self, column: int, alphabet: Alphabet, text: str) -> bool:
-        if wanted := alphabet.wants_room(text, self._engine.head["learnt"]):
-            self.crowded[column], self._engine.head["due"] = alphabet, 0
-        return wanted
+    def _states(self, machine: Machine, rows: Rows) -> list[int]:
+        """A user's machine's state after each row."""
+        before, latest, states = self._engine.state.histories, dict[int, int](), []
+        columns = rows.column("slot"), rows.column("opens"), rows.symbols
+        for slot, opens, symbol in zip(*columns, strict=True):
+            state = latest.get(slot) or before.item(slot, machine.column, 0)
+            latest[slot] = machine.step(machine.start if opens else state, symbol)
+            states.append(latest[slot])
+        return states
 
     def least_used(self, column: int, alphabet: Alphabet) -> Array:
         """The codes to forget. None of them is of a symbol that the settings name."""
@@ -80,19 +109,3 @@ class Coder:
             named = {*settings.end_symbols, *(y for each in settings.targets for y in each.symbols)}
             use[[alphabet.codes[y] for y in named if y in alphabet.codes]] = np.inf
         return alphabet.least_used(use)
-
-    def keep_names(self, rows: Array) -> int:
-        """If codes are about to change, give unusual events' rankings negative ones that won't.
-
-        Those hold until `kept_names` is cleared. Returns how many rows are done.
-        """
-        if 0 not in self.crowded:
-            return 0
-        for at in np.flatnonzero(rows[:, UNUSUAL]):
-            codes = rows[at, RANKING::2]
-            self.kept_names += map(self.name, codes)
-            codes[:] = -np.arange(len(self.kept_names) - len(codes), len(self.kept_names)) - 1
-        return len(rows)
-
-    def name(self, code: float) -> str:
-        return self._alphabet.name(int(code)) if code >= 0 else self.kept_names[~int(code)]

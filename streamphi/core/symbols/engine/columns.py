@@ -12,7 +12,7 @@ from msgspec import Struct
 from streamphi.core.symbols.engine.alphabet import Alphabet, SavedAlphabet
 from streamphi.core.symbols.engine.arrays import Engine
 from streamphi.core.symbols.engine.counting import MAX_WIDTH, lens_record
-from streamphi.core.symbols.engine.feeding import MISSING
+from streamphi.core.symbols.engine.state import MISSING
 from streamphi.core.symbols.engine.trie import ACTIVE, ROOT
 from streamphi.core.symbols.engine.user_machine import Machine
 
@@ -87,6 +87,7 @@ class Columns:
             self.time, hour, part, day = gap, _, _, _ = [engine.add_column() for _ in range(4)]
             engine.head["timed"] = True
             engine.add_extras([(gap, gap, 1), (part, part, 0), (hour, hour, 1), (part, day, 1)])
+        engine.head["time_column"] = self.time if engine.settings.time != "none" else 0
         for table in engine.settings.machines:
             if table.name not in self.machines:
                 missed = cost_now()
@@ -99,11 +100,15 @@ class Columns:
                 self._add_lens((machine.column,), missed, table.name)
                 engine.add_extras([(machine.column, machine.column, 0)])
 
+    def adds_field(self, side: dict[str, str] | None) -> bool:
+        has_room = len(self.fields) < self.engine.settings.max_side_fields
+        return bool(side and has_room and not side.keys() <= self.fields.keys())
+
     def add_fields(self, side: dict[str, str], cost_now: Callable[[], float]) -> None:
         """Give new side fields their columns, up to the limit."""
         free = self.engine.settings.max_side_fields - len(self.fields)
-        new = sorted(side.keys() - self.fields.keys())[: max(free, 0)]
-        missed = cost_now() if new else 0.0
+        new = sorted(side.keys() - self.fields.keys())[:free]
+        missed = cost_now()
         for name in new:
             earlier = [column for column, _ in self.fields.values()]
             column = self.engine.add_column()
@@ -116,25 +121,6 @@ class Columns:
                 self._add_lens((other, column, 0), missed)
             if 1 < len(earlier) < MAX_WIDTH - 1:
                 self._add_lens((*earlier, column, 0), missed)
-
-    def clear_key(self, slot: int) -> None:
-        self.engine.clear_key(slot)
-        for machine in self.machines.values():
-            self.engine.state.histories[slot, machine.column, 0] = machine.start
-
-    def fill_row(self, slot: int, symbol: str, side: dict[str, str] | None) -> None:
-        """Write an event's side values and machines' states where the kernel reads them."""
-        s, frozen = self.engine.state, self.engine.head["frozen"]
-        row = [MISSING] * len(s.scratch.row)
-        for name, value in side.items() if side else ():
-            if name in self.fields:
-                column, values = self.fields[name]
-                row[column] = values.peek(value) if frozen else values.code(value)
-            else:
-                self.ignored += 1
-        for machine in self.machines.values():
-            row[machine.column] = machine.step(int(s.histories[slot, machine.column, 0]), symbol)
-        s.scratch.row[:] = row
 
     @property
     def overflowed(self) -> int:

@@ -59,6 +59,8 @@ def _recode_symbols(s: State, table: Array) -> None:
     kept = np.flatnonzero(table[: head["symbols"] + 1] != UNSEEN)
     s.symbols[table[kept]] = s.symbols[kept]
     s.symbols[len(kept) :] = 0
+    s.published["codes"] = table[s.published["codes"]]
+    s.published["chances"][s.published["codes"] == UNSEEN] = 0
     head["symbols"], head["fading"] = len(kept) - 1, s.symbols["fading"][: len(kept)].sum(axis=0)
 
     slots = s.blend.slots[s.blend.slots[:, 0] > 0]

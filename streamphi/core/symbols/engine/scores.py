@@ -25,6 +25,7 @@ SCORES = layout(
     calibration=("<f8", (BINS, 3)),  # Per bin: forecasts, their sum, and how many came true.
     ranks=("<f4", RANKS),
     ranked="<f8",
+    unscored="<i8",  # Events whose key had no prediction.
     rate="<f8",  # The false-alarm rate.
     floor="<f8",
     warm_up="<i8",

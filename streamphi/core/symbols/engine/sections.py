@@ -7,12 +7,10 @@ bounds, so every index is checked here before one can follow it.
 from functools import lru_cache
 
 import numpy as np
-from msgspec import Struct
 
 from streamphi.core.kit.compiling import Array, doubled
 from streamphi.core.kit.lanes import LANES
-from streamphi.core.kit.packing import Section, columns_of, newer, pack, require, version_of
-from streamphi.core.migrations import blend1
+from streamphi.core.kit.packing import Section, Stored, below, columns_of, newer, pack, require
 from streamphi.core.symbols.engine import state as st
 from streamphi.core.symbols.engine.arrays import LONG_WINDOW, MAX_BIASES, first_head, scratch_for
 from streamphi.core.symbols.engine.counting import CAP, LENS, MARKERS, MOMENT, UNSEEN, Window
@@ -22,6 +20,7 @@ from streamphi.core.symbols.engine.trie import ACTIVE, CELL, MAX_TOKENS, NODE, T
 from streamphi.core.symbols.engine.weights import LAST_OWN_SET, first_weights, input_names, sets_for
 from streamphi.core.values import Snapshot
 
+SECTIONS = ("counts", "histories", "blend", "window", "scores")
 COUNTS_VERSION = 1
 HISTORIES_VERSION = 1
 BLEND_VERSION = 2
@@ -30,7 +29,7 @@ SCORES_VERSION = 1
 
 # Which section stores each field of the kernels' records.
 _COUNTS = {
-    "head": ("events", "learnt", "frozen", "unit", "kind", "marker", "cap"),
+    "head": ("events", "learnt", "frozen", "unit", "discount", "kind", "marker", "cap"),
     "nodes": (
         *("total", "parent", "token", "first", "tail", "label"),
         *("cells", "kinds", "family", "depth", "split"),
@@ -38,7 +37,7 @@ _COUNTS = {
     "cells": ("count", "node", "symbol", "next"),
     "symbols": ("last",),
 }
-_KEYS = ("last", "surprise")
+_KEYS = {"head": ("latest",), "keys": ("last", "surprise"), "published": st.PUBLISHED.names or ()}
 _BLEND = {
     "head": (
         "time",
@@ -59,17 +58,17 @@ _BLEND = {
 }
 _SCORES = (
     *("surprise", "active", "blend", "baseline", "last_symbol"),
-    *("hits", "repeats", "unusual", "calibration", "ranks", "ranked"),
+    *("hits", "repeats", "unusual", "calibration", "ranks", "ranked", "unscored"),
 )
 
 
-class _Size(Struct, forbid_unknown_fields=True):
+class _Size(Stored):
     """A table's length with its empty rows, which decides where items go or when room is made."""
 
     length: int
 
 
-class _Blend(Struct, forbid_unknown_fields=True):
+class _Blend(Stored):
     inputs: list[str]  # The name of each row of `weights`.
     slots: int
     biases: int
@@ -85,8 +84,9 @@ def to_sections(s: st.State) -> Snapshot:
         "cells": s.trie.cells[:cells],
         "symbols": s.symbols[: head["symbols"] + 1],
         "keys": s.keys[:keys],
+        "published": s.published[:keys],
     }
-    histories = {"histories": s.histories[:keys], **columns_of("keys", tables["keys"], _KEYS)}
+    histories = {"histories": s.histories[:keys], **_columns(tables, _KEYS)}
     return {
         "counts": pack(
             COUNTS_VERSION, None, {"tails": s.trie.tails[:tails], **_columns(tables, _COUNTS)}
@@ -105,7 +105,7 @@ def _columns(tables: dict[str, Array], fields: dict[str, tuple[str, ...]]) -> di
 def from_sections(snapshot: Snapshot, families: int) -> st.State:
     counts = Section(snapshot, "counts", COUNTS_VERSION)
     keyed = Section(snapshot, "histories", HISTORIES_VERSION)
-    mixed = _blend_section(snapshot)
+    mixed = Section(snapshot, "blend", BLEND_VERSION)
     used = [counts.length(name) for name in ("nodes.parent", "cells.node", "tails")]
     nodes, cells, tails = map(_with_spare, used, (NODE, CELL, np.dtype(np.uint16)))
     tails[: used[2]] = counts.take("tails")
@@ -113,15 +113,16 @@ def from_sections(snapshot: Snapshot, families: int) -> st.State:
     head, symbols = first_head(), np.zeros(doubled(16, known + 2), st.SYMBOL)
     stored = keyed.take("histories")
     histories = _padded(stored, keyed.values(_Size).length, np.uint16)
-    keys = np.zeros(len(histories), st.KEY)
+    keys, published = np.zeros(len(histories), st.KEY), np.zeros(len(histories), st.PUBLISHED)
     tables = {
         "head": head,
         "nodes": nodes[: used[0]],
         "cells": cells[: used[1]],
         "symbols": symbols[: known + 1],
         "keys": keys[: len(stored)],
+        "published": published[: len(stored)],
     }
-    for section, fields in ((counts, _COUNTS), (keyed, {"keys": _KEYS}), (mixed, _BLEND)):
+    for section, fields in ((counts, _COUNTS), (keyed, _KEYS), (mixed, _BLEND)):
         for name in fields:
             section.fill(name, tables[name], fields[name])
     top, window = head[0], read_window(snapshot)
@@ -132,7 +133,8 @@ def from_sections(snapshot: Snapshot, families: int) -> st.State:
 
     shapes = [(window.rows.shape[1], lags) for lags in (2 * LANES, 4 * LANES)]
     require(len(keys) > 1 and histories.shape[1:] in shapes, "histories")
-    require(_below(window.rows[:, 0][window.rows[:, 0] != UNSEEN], known + 1), "symbols")
+    require(below(head["latest"], len(keys)), "histories")
+    require(below(window.rows[:, 0][window.rows[:, 0] != UNSEEN], known + 1), "symbols")
     require(0 <= top["kind"] <= st.RUN_MACHINE and top["unit"] >= 1, "active map's states")
     require(0 <= top["cap"] <= CAP and 0 <= top["marker"] <= min(MARKERS, known), "markers")
     require(0 <= top["timed"] <= min(len(blend.extras), 1), "times")
@@ -147,6 +149,7 @@ def from_sections(snapshot: Snapshot, families: int) -> st.State:
         lenses=np.zeros(1, LENS),
         histories=histories,
         keys=keys,
+        published=published,
         symbols=symbols,
         window=window,
         blend=blend,
@@ -166,22 +169,17 @@ def _padded(rows: Array, length: int, kind: type[np.generic]) -> Array:
     return table
 
 
-def _below(indexes: Array, limit: int) -> bool:
-    """Whether all are from 0 to just below the limit. Read as unsigned, negative ones are huge."""
-    return not indexes.size or int(indexes.view(f"u{indexes.itemsize}").max()) < limit
-
-
 def _check_trie(nodes: Array, cells: Array, tails: Array, symbols: int, families: int) -> None:
     require(len(nodes) > ACTIVE and len(cells) and len(tails), "counts")
     parents, depths, starts = nodes["parent"], nodes["depth"], nodes["tail"]
-    require(_point_back(parents) and _below(nodes["family"], families), "contexts")
+    require(_point_back(parents) and below(nodes["family"], families), "contexts")
     require((depths == (depths[parents] + 1) * (parents > 0)).all(), "contexts")
-    require(_below(nodes["first"], len(cells)) and _below(starts, len(tails)), "contexts")
+    require(below(nodes["first"], len(cells)) and below(starts, len(tails)), "contexts")
     lengths = tails[starts].astype(np.int64)
-    require(_below(starts + lengths, len(tails)), "tails")
-    require(_below(depths + lengths, MAX_TOKENS + 1), "tails")
-    require(_point_back(cells["next"]) and _below(cells["node"], len(nodes)), "counts")
-    require(_below(cells["symbol"], symbols + 1) and _below(nodes["kinds"], symbols + 1), "counts")
+    require(below(starts + lengths, len(tails)), "tails")
+    require(below(depths + lengths, MAX_TOKENS + 1), "tails")
+    require(_point_back(cells["next"]) and below(cells["node"], len(nodes)), "counts")
+    require(below(cells["symbol"], symbols + 1) and below(nodes["kinds"], symbols + 1), "counts")
     total = cells["count"].sum() + nodes["total"].sum()
     require(np.isfinite(total) and cells["count"].min() >= 0, "counts")
 
@@ -206,18 +204,12 @@ def _pack_blend(blend: st.Blend, columns: dict[str, Array]) -> bytes:
     return pack(BLEND_VERSION, _Blend(input_names(len(by_input)), len(slots), len(biases)), columns)
 
 
-def _blend_section(snapshot: Snapshot) -> Section:
-    if version_of(snapshot["blend"]) == 1:
-        snapshot = {"blend": blend1.upgraded(snapshot)}
-    return Section(snapshot, "blend", BLEND_VERSION)
-
-
 def _read_blend(section: Section, symbols: int, columns: int) -> st.Blend:
     about = section.values(_Blend)
     extras = np.zeros(section.length("extras.order"), st.EXTRA)
     section.fill("extras", extras)
-    require(_below(extras["first"], columns) and _below(extras["second"], columns), "contexts")
-    require(_below(extras["order"], len(ORDERS)), "contexts")
+    require(below(extras["first"], columns) and below(extras["second"], columns), "contexts")
+    require(below(extras["order"], len(ORDERS)), "contexts")
     require(all(n == doubled(1, n) for n in (about.slots, about.biases)), "tables' sizes")
     require(about.biases <= MAX_BIASES, "tables' sizes")
     slots, biases = np.zeros((about.slots, LANES), np.uint16), np.zeros((about.biases, 2), "f4")
@@ -225,7 +217,7 @@ def _read_blend(section: Section, symbols: int, columns: int) -> st.Blend:
     _put_rows(slots, places, filled)
     _put_rows(biases, section.take("biases.at"), section.take("biases"))
     require(np.count_nonzero(slots[:, 0]) == len(places) < len(slots), "slots")
-    require(_below(filled[:, :DEPTH], symbols + 1), "slots")
+    require(below(filled[:, :DEPTH], symbols + 1), "slots")
     weights = _weights(about.inputs, section.take("weights"), len(extras))
     return st.Blend(slots, biases, weights, extras)
 
@@ -291,4 +283,4 @@ def read_scores(snapshot: Snapshot) -> tuple[Array, Array]:
 def contexts_in(snapshot: Snapshot) -> int:
     """The larger of the two numbers that `max_contexts` bounds."""
     nodes = Section(snapshot, "counts", COUNTS_VERSION).length("nodes.parent")
-    return max(nodes, _blend_section(snapshot).length("slots.at"))
+    return max(nodes, Section(snapshot, "blend", BLEND_VERSION).length("slots.at"))

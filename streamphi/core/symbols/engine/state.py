@@ -1,12 +1,16 @@
 """The arrays that the event kernel works in. `Engine` owns them and keeps them large enough."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
+from streamphi.core.kit import tables
 from streamphi.core.kit.compiling import Array, layout
+from streamphi.core.kit.tables import Table
 from streamphi.core.symbols.engine.counting import Window
 from streamphi.core.symbols.engine.trie import MAX_TOKENS, Trie
 
 TREE, MERGED, SINCE_MACHINE, RUN_MACHINE = range(4)  # The kinds of active map.
+MISSING = 1  # The code of a column's value where an event has none.
+MOST_RANKED, MOST_KEPT = 64, 32  # Symbols: of a prediction, and of one that waits to be scored.
 STEPS = 20  # The most symbols that the blend asks about one by one.
 LEVELS = 13  # The blend reads the trie down to depth LEVELS - 1.
 HEATS = 3  # The time scales of `timing.py`.
@@ -18,6 +22,7 @@ HEAD = layout(
     learnt="<i8",  # Events that came while not frozen: the window's position.
     symbols="<i8",  # Their codes are 1 to this.
     slots="<i8",
+    latest="<i8",  # The last event's slot, or BLANK once its key's prediction has been kept.
     time="<f8",  # Of the last event that had one.
     elapsed="<f8",
     heat=("<f8", HEATS),
@@ -31,6 +36,7 @@ HEAD = layout(
     frozen="<i8",
     blending="<i8",
     timed="<i8",
+    time_column="<i8",  # The first of the four columns about time, or 0 while none is filled.
     digesting="<i8",  # Whether anyone reads the digest of the state after each event.
     # With a half-life, each event counts `growth` times the last, so nothing has to be visited.
     unit="<f8",
@@ -49,6 +55,14 @@ HEAD = layout(
 )
 # In both, `last` is `learnt` after its last event. A key's gap is in seconds, a symbol's in events.
 KEY = layout(last="<i8", gap="<f8", surprise="<f8", hits="<i8")
+PUBLISHED = layout(
+    symbols="<i4",  # How many were known. With 0, the key has no prediction.
+    novel="<f4",
+    other="<f4",
+    codes=("<u2", MOST_KEPT),
+    chances=("<f4", MOST_KEPT),
+)
+PAIR = layout(code="<i8", chance="<f8")
 SYMBOL = layout(
     last="<i8",
     gap="<i8",
@@ -66,6 +80,7 @@ LINK = layout(node="<i8", share="<f8")  # One estimate on the way down to the ac
 STEP = layout(symbol="<i8", yes="<f8", mass="<f8", sets=("<i4", 6))
 WORK = layout(
     predicted="<i8",  # One more than the key whose prediction is still in the scratch, or 0.
+    unknown="<f8",  # That prediction's probability of a new symbol.
     length="<i8",
     depth="<i8",
     levels="<i8",
@@ -114,16 +129,26 @@ class Scratch(NamedTuple):
     bias_cells: Array
     row: Array  # The event's code in each column.
     when: Array  # Its time or NaN, and the seconds since its key's last or -1.
+    ranking: Array  # Of PAIR: the likeliest symbols.
+
+
+class Told(NamedTuple):
+    """The prediction after each row of a batch. An array without rows is not wanted."""
+
+    ranked: Array  # PAIRs: the state and `novel`; the known symbols and `other`; the likeliest.
+    histories: Array
+    chances: Array  # By code, with a new symbol's first.
 
 
 class State(NamedTuple):
-    head: Array
+    head: Annotated[Array, Table(HEAD, refers={"latest": tables.KEY})]
     scores: Array
     held: Array  # Unusual surprises that are not ranked yet.
     trie: Trie
     lenses: Array
-    histories: Array  # [key, column, lag]
-    keys: Array
+    histories: Annotated[Array, Table("<u2", by=tables.KEY)]  # [key, column, lag]
+    keys: Annotated[Array, Table(KEY, by=tables.KEY)]
+    published: Annotated[Array, Table(PUBLISHED, by=tables.KEY)]
     symbols: Array
     window: Window
     blend: Blend

@@ -1,4 +1,4 @@
-"""The two hot kernels: score and then learn events, and spell out a prediction.
+"""The hot kernel: it scores and then learns events, and spells out predictions.
 
 The published prediction mixes the blend and the active map by their posterior weights, with a
 fixed share, so it is never much worse than the better of the two.
@@ -6,8 +6,9 @@ fixed share, so it is never much worse than the better of the two.
 
 import math
 
-from streamphi.core.kit.compiling import Array, helper, kernel, widened
+from streamphi.core.kit.compiling import Array, Item, helper, kernel, widened
 from streamphi.core.kit.lanes import LANES, push_lane
+from streamphi.core.rows.layout import BLANK
 from streamphi.core.symbols.engine.active import (
     active_novel,
     active_probability,
@@ -31,11 +32,11 @@ from streamphi.core.symbols.engine.counting import (
     has_room,
     read_tokens,
 )
-from streamphi.core.symbols.engine.feeding import take_in
+from streamphi.core.symbols.engine.published import keep, published_chance
 from streamphi.core.symbols.engine.rest import count_fading, spell_out_rest
 from streamphi.core.symbols.engine.scores import add_forecast, is_unusual
 from streamphi.core.symbols.engine.slots import name_views, open_views, remember
-from streamphi.core.symbols.engine.state import MERGED, TREE, State
+from streamphi.core.symbols.engine.state import MERGED, MISSING, MOST_KEPT, TREE, State, Told
 from streamphi.core.symbols.engine.timing import note_time
 from streamphi.core.symbols.engine.trie import (
     ACTIVE,
@@ -50,10 +51,34 @@ from streamphi.core.symbols.engine.trie import (
 
 FIXED_SHARE = 0.0005
 EXPECTED = 3  # How many of the likeliest symbols an unusual event reports.
-# The columns of a row of results. STATE is the `state_digest` after the event.
-# A ranking follows: pairs of a symbol and its probability.
-SURPRISE, ACTIVE_BITS, BASELINE_BITS, UNUSUAL, CODE, STATE, RANKING = range(7)
-RESULT_WIDTH = RANKING + 2 * EXPECTED
+DUE, UNUSUAL = 1, 2  # Why the kernel stopped after an event.
+
+
+@helper
+def _take_in(s: State, row: Item, at: int, values: Array) -> None:
+    """Make ready for an event: start its key's history if it is new, and fill in its columns."""
+    if row.opens:
+        key, history = s.keys[row.slot], s.histories[row.slot]
+        key.last = key.hits = s.published[row.slot].symbols = 0
+        key.gap = key.surprise = 0.0
+        for column in range(len(history)):
+            for lag in range(history.shape[1]):
+                history[column, lag] = s.histories[BLANK, column, lag]
+        s.scratch.work[0].predicted, s.head[0].latest = 0, BLANK
+    codes, when, first = s.scratch.row, s.scratch.when, s.head[0].time_column
+    codes[0], when[0], when[1] = row.symbol, math.nan, -1.0
+    for each in values:
+        codes[each[-1]] = each[at]
+    if first:
+        for k in range(4):
+            codes[first + k] = MISSING
+        if row.minute >= 0:
+            when[0], when[1], hour = row.time + row.origin, row.gap, row.minute // 60 % 24
+            if row.gap >= 0:
+                codes[first] += 1 + int(math.log2(1 + row.gap) / 2)
+            codes[first + 1] += 1 + hour
+            codes[first + 2] += 1 + hour // 4
+            codes[first + 3] += 1 + row.minute // (24 * 60)
 
 
 @helper
@@ -90,19 +115,39 @@ def _spell_out(s: State) -> float:
 
 
 @helper
-def _rank(s: State, ranking: Array) -> None:
-    """Fill `ranking` with pairs of a symbol and its probability, likeliest first."""
+def _rank(s: State, ranking: Array) -> float:
+    """Fill in the likeliest symbols. Returns the probability of the other known ones."""
+    symbols, last, filled = s.head[0].symbols, len(ranking) - 1, 0
     for k in range(len(ranking)):
-        ranking[k] = 0
-    last = len(ranking) - 2
-    for symbol in range(1, s.head[0].symbols + 1):
+        ranking[k].code, ranking[k].chance = 0, 0.0
+    for symbol in range(1, symbols + 1):
         probability = s.symbols[symbol].probability
-        if probability > ranking[last + 1]:
-            k = last
-            while k > 0 and ranking[k - 1] < probability:
-                ranking[k], ranking[k + 1] = ranking[k - 2], ranking[k - 1]
-                k -= 2
-            ranking[k], ranking[k + 1] = symbol, probability
+        if probability > ranking[last].chance:
+            k, filled = filled, min(filled + 1, last)
+            while k > 0 and ranking[k - 1].chance < probability:
+                ranking[k].code, ranking[k].chance = ranking[k - 1].code, ranking[k - 1].chance
+                k -= 1
+            ranking[k].code, ranking[k].chance = symbol, probability
+    other = 1 - s.scratch.work[0].unknown if symbols > len(ranking) else 0.0
+    for k in range(len(ranking)):
+        other -= ranking[k].chance
+    return float(max(other, 0.0))
+
+
+@helper
+def _tell(s: State, history: Array, other: float, told: Told, at: int) -> None:
+    work, symbols, ranked = s.scratch.work[0], s.head[0].symbols, told.ranked[at]
+    ranked[0].code, ranked[0].chance = work.state, work.unknown
+    ranked[1].code, ranked[1].chance = symbols, other
+    for k in range(2, len(ranked)):
+        ranked[k] = s.scratch.ranking[k - 2]
+    for column in range(len(history)):
+        for lag in range(history.shape[1]):
+            told.histories[at, column, lag] = history[column, lag]
+    if len(told.chances):
+        told.chances[at, 0] = work.unknown
+        for code in range(1, told.chances.shape[1]):
+            told.chances[at, code] = s.symbols[code].probability if code <= symbols else 0.0
 
 
 @helper
@@ -115,22 +160,35 @@ def _baseline(s: State, node: int, symbol: int, above: float) -> float:
 
 
 @helper
-def _score(
-    s: State, history: Array, symbol: int, chance: float, active: float, naming: float, out: Array
-) -> None:
-    head, scores, work = s.head[0], s.scores[0], s.scratch.work[0]
+def _score(s: State, row: Item, last: int, chance: float, active: float, naming: float) -> None:
+    """Fill in a row's bits, and add them to the scores if its key had a prediction."""
+    scores, work, symbol = s.scores[0], s.scratch.work[0], widened(row.symbol)
     counted = s.trie.cells[find_cell(s.trie, ROOT, symbol)].count > 0
     frequency = _baseline(s, ROOT, symbol, 0.0 if counted else 1.0)
     after_last = _baseline(s, work.path[1] if work.depth else 0, symbol, frequency)
-    out[SURPRISE] = abs(math.log2(chance)) + naming
-    out[ACTIVE_BITS] = abs(math.log2(active)) + naming
-    out[BASELINE_BITS] = abs(math.log2(frequency)) + naming
-    out[UNUSUAL] = is_unusual(scores, s.held[0], head.events + 1, out[SURPRISE], head.frozen != 0)
-    scores.surprise += out[SURPRISE]
-    scores.active += out[ACTIVE_BITS]
-    scores.baseline += out[BASELINE_BITS]
+    row.surprise_bits = row.loss_bits = abs(math.log2(chance)) + naming
+    row.active_bits = abs(math.log2(active)) + naming
+    row.baseline_bits = abs(math.log2(frequency)) + naming
+    if s.head[0].latest != row.slot:
+        if not s.published[row.slot].symbols:
+            row.loss_bits = math.nan
+            scores.unscored += 1
+            return
+        row.loss_bits = abs(math.log2(published_chance(s.published[row.slot], symbol))) + naming
+    scores.surprise += row.loss_bits
+    scores.active += row.active_bits
+    scores.baseline += row.baseline_bits
     scores.last_symbol += naming - math.log2(after_last)
-    scores.repeats += symbol == history[0, 0] and symbol != UNSEEN
+    scores.repeats += symbol == last and symbol != UNSEEN
+
+
+@helper
+def _score_likeliest(s: State, row: Item) -> None:
+    code, chance = s.scratch.ranking[0].code, s.scratch.ranking[0].chance
+    if s.head[0].latest != row.slot:
+        code, chance = s.published[row.slot].codes[0], s.published[row.slot].chances[0]
+    s.scores[0].hits += code == row.symbol
+    add_forecast(s.scores[0].calibration, chance, code == row.symbol)
 
 
 @helper
@@ -168,97 +226,108 @@ def _record(s: State, key: int, symbol: int, blend_bits: float, active_bits: flo
         s.symbols[symbol].last = head.learnt
 
 
+@helper
+def _learn(s: State, row: Item, blend: float, active: float, naming: float) -> None:
+    head, key, symbol = s.head[0], widened(row.slot), widened(row.symbol)
+    history, blend_bits = s.histories[key], -math.log2(blend)
+    s.keys[key].surprise = row.surprise_bits
+    s.scores[0].blend += blend_bits + naming
+    if head.frozen:
+        s.keys[key].last = 0
+    else:
+        trust = head.trust * blend / (head.trust * blend + (1 - head.trust) * active)
+        head.trust = FIXED_SHARE + (1 - 2 * FIXED_SHARE) * trust
+        train(s, key, symbol)
+        if symbol != UNSEEN:
+            remember(s, symbol)
+            _count(s, history, symbol)
+            count_fading(s, symbol)
+        _record(s, key, symbol, blend_bits, row.active_bits - naming)
+    if head.timed:
+        note_time(s, key, symbol, symbol == history[0, 0])
+    for column in range(len(history)):
+        code = widened(s.scratch.row[column])
+        for lane in range(0, history.shape[1], LANES):
+            code = push_lane(history, column * history.shape[1] + lane, code)
+    head.events += 1
+    head.latest = BLANK if row.ends else key
+    row.seq, row.state = head.events, state_digest(s, history) if head.digesting else 0
+
+
 @kernel
 def learn_events(
     s: State,
-    codes: Array,
-    start: int,
-    stop: int,
-    feed: Array,
-    time_column: int,
-    judge: bool,
+    rows: Array,
+    at: int,
+    owed: bool,
+    values: Array,
+    judged: bool,
     new_bits: float,
-    out: Array,
-) -> int:
-    """Score and learn `codes[start:stop]`, filling the same rows of `out`.
+    told: Told,
+) -> tuple[int, int]:
+    """Score and learn the rows from `at`. Returns the next, and why it stopped before the end.
 
-    `feed` has a row of FEED for each code, or one for all.
-    Returns `stop`, or minus the next index where something fell due or room ran short.
-    `judge` also works out the likeliest symbol, which can take a pass over the alphabet.
+    If `told` has rows, a prediction follows each event. With `owed`, one comes first, for the row
+    before `at`. Each row of `values` has a column's code for each event, and then that column.
+    `judged` also works out the likeliest symbol, which can take a pass over the alphabet.
     A new symbol is charged `new_bits` on top of the surprise that one came.
+
+    Each turn of the loop either learns an event, or predicts: for `told`, or for the key that
+    another follows. One loop does all three, so that the blend is compiled once.
     """
-    head, work = s.head[0], s.scratch.work[0]
-    for i in range(start, stop):
-        fed = feed[min(i, len(feed) - 1)]
-        take_in(s, fed, time_column)
-        key, history = fed.slot, s.histories[fed.slot]
-        symbol = s.scratch.row[0] = codes[i]
-        if work.predicted != key + 1 or fed.opens:
-            _look(s, history)
-        work.predicted = 0
-        naming = new_bits if symbol > head.symbols else 0.0
-        if not head.frozen and symbol != UNSEEN:  # Early, to fetch memory while the blend works.
-            find_machines(s.trie, history, symbol, s.scratch.walk[0])
-        active = active_novel(s) if symbol > head.symbols else active_probability(s, symbol)
-        blend, chance, step = 0.0, 0.0, -1
-        for wanted in (symbol, 0):  # One loop, so that `question` is compiled once.
-            if answering_step(s, wanted) < 0:
-                question(s, history, key, wanted)
-            if wanted:
-                step = answering_step(s, symbol)
-                blend = max(blend_probability(s, symbol, step), 1e-300)
-                chance = active + head.trust * head.blending * (blend - active)
-                _score(s, history, symbol, chance, active, naming, out[i])
-                out[i, RANKING], out[i, RANKING + 1] = symbol, chance
-                # A known symbol with over half of the mass is the likeliest.
-                settled = not judge or (chance > 0.5 and symbol <= head.symbols)
-                if settled and not out[i, UNUSUAL]:
-                    break
-            else:
-                _spell_out(s)
-                _rank(s, out[i, RANKING:])
-        if judge:
-            s.scores[0].hits += out[i, RANKING] == symbol
-            add_forecast(s.scores[0].calibration, out[i, RANKING + 1], out[i, RANKING] == symbol)
-        s.keys[key].surprise = out[i, SURPRISE]
-        blend_bits = -math.log2(blend)
-        s.scores[0].blend += blend_bits + naming
-
-        if head.frozen:
-            s.keys[key].last = 0
+    head, work, ranking = s.head[0], s.scratch.work[0], s.scratch.ranking
+    while owed or at < len(rows):
+        row = rows[at - owed]
+        key, symbol, ranked = widened(row.slot), 0, EXPECTED
+        if owed:
+            key, ranked = BLANK if row.ends else key, told.ranked.shape[1] - 2
+        elif head.latest != BLANK and head.latest != key:
+            key, ranked = head.latest, MOST_KEPT
         else:
-            trust = head.trust * blend / (head.trust * blend + (1 - head.trust) * active)
-            head.trust = FIXED_SHARE + (1 - 2 * FIXED_SHARE) * trust
-            train(s, key, symbol)
-            if symbol != UNSEEN:
-                remember(s, symbol)
-                _count(s, history, symbol)
-                count_fading(s, symbol)
-            _record(s, key, symbol, blend_bits, out[i, ACTIVE_BITS] - naming)
-        if head.timed:
-            note_time(s, key, symbol, symbol == history[0, 0])
-        for column in range(len(history)):
-            code = widened(s.scratch.row[column])
-            for lane in range(0, history.shape[1], LANES):
-                code = push_lane(history, column * history.shape[1] + lane, code)
-        out[i, CODE], out[i, STATE] = symbol, state_digest(s, history) if head.digesting else 0
-        head.events += 1
-        full = head.slots > head.slot_room or head.symbols + 2 > len(s.symbols)
-        if head.learnt >= head.due or full or not has_room(s.trie, head.room):
-            return -(i + 1)
-    return stop
+            _take_in(s, row, at, values)
+            symbol = widened(row.symbol)
+        history, spelt_out = s.histories[key], work.predicted == key + 1
+        if not spelt_out:
+            _look(s, history)
+        work.predicted = 0 if symbol else key + 1  # If its event comes next, that takes less work.
+        if symbol and symbol != UNSEEN and not head.frozen:
+            find_machines(s.trie, history, symbol, s.scratch.walk[0])  # Early, to fetch memory.
 
+        naming, unusual = new_bits if symbol > head.symbols else 0.0, False
+        blend = active = other = 0.0
+        for wanted in (symbol, 0):
+            if not spelt_out and answering_step(s, wanted) < 0:
+                question(s, history, key, wanted)
+            if not wanted:
+                if not spelt_out:
+                    work.unknown = _spell_out(s)
+                other = _rank(s, ranking[:ranked])
+                break
+            active = active_novel(s) if symbol > head.symbols else active_probability(s, symbol)
+            blend = max(blend_probability(s, symbol, answering_step(s, symbol)), 1e-300)
+            chance = active + head.trust * head.blending * (blend - active)
+            _score(s, row, history[0, 0], chance, active, naming)
+            bits, frozen = row.surprise_bits, head.frozen != 0
+            unusual = is_unusual(s.scores[0], s.held[0], head.events + 1, bits, frozen)
+            ranking[0].code, ranking[0].chance = symbol, chance
+            # A known symbol with over half of the mass is the likeliest.
+            likeliest = chance > 0.5 and symbol <= head.symbols
+            if not unusual and (likeliest or not judged or head.latest != key):
+                break
 
-@kernel
-def predict_next(s: State, key: int, ranking: Array) -> tuple[float, float, int]:
-    """Fill in `ranking` and the symbols' probabilities. Returns `novel`, `other` and the state."""
-    history = s.histories[key]
-    _look(s, history)
-    question(s, history, key, 0)
-    novel = _spell_out(s)
-    s.scratch.work[0].predicted = key + 1  # If its event comes next, that takes less work.
-    _rank(s, ranking)
-    other = 1 - novel if 2 * s.head[0].symbols > len(ranking) else 0.0
-    for k in range(1, len(ranking), 2):
-        other -= ranking[k]
-    return novel, max(other, 0.0), s.scratch.work[0].state
+        if owed:
+            _tell(s, history, other, told, at - 1)
+            owed = False
+        elif not symbol:
+            keep(s.published[key], ranking[:ranked], head.symbols, work.unknown, other)
+            head.latest = BLANK
+        else:
+            if judged and not math.isnan(row.loss_bits):
+                _score_likeliest(s, row)
+            _learn(s, row, blend, active, naming)
+            at, owed = at + 1, len(told.ranked) > 0
+            full = head.slots > head.slot_room or head.symbols + 2 > len(s.symbols)
+            due = head.learnt >= head.due or full or not has_room(s.trie, head.room)
+            if due or unusual:
+                return at, DUE * due + UNUSUAL * unusual
+    return at, 0

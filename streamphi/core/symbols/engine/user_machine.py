@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from streamphi.core.options import MachineTable
-from streamphi.core.symbols.engine.feeding import MISSING
+from streamphi.core.symbols.engine.state import MISSING
 
 
 class Machine:

@@ -8,6 +8,7 @@ Nothing follows a symbol in `ends`, so what is likely to have ended is missing f
 import heapq
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -15,13 +16,14 @@ from msgspec import Struct
 
 from streamphi.core.kit.compiling import Array
 from streamphi.core.symbols.engine.counting import UNSEEN
-from streamphi.core.symbols.engine.feeding import MISSING
+from streamphi.core.symbols.engine.state import MISSING
 from streamphi.core.symbols.readout.closure import Closure
 from streamphi.core.symbols.selection.maps import Map, State, Tree
 
 Counts = dict[int, float]
 Belief = dict[int, float]  # The probability of some symbols so far and of each state after them.
 Symbols = frozenset[int]
+_Node = tuple[int, dict[int, "_Node"]]
 BEAM = 2000  # Prefixes kept at each step of a search, which bounds its time.
 _MOST_CACHED_MOVES = 100_000  # First steps kept for reuse: 2.4 MB.
 
@@ -57,6 +59,7 @@ class Chain:
         self.counted, self.phi = counted, counted.map
         self._first_moves: dict[tuple[int, int], tuple[Array, Array, Array]] = {}
         self._hits: dict[tuple[Symbols, int, Symbols], Array] = {}
+        self._worths: dict[tuple[int, int, Symbols, int, Symbols], Array] = {}
         self._closure: Closure | None = None
         self.index: dict[State, int] = {}
         self.states: list[State] = []
@@ -119,6 +122,36 @@ class Chain:
             state = state[:-1]
         return self.index[state]
 
+    def locate(self, histories: Array) -> list[int]:
+        """The index of each history's state."""
+        phi = self.phi
+        if not isinstance(phi, Tree):
+            return [self.find(phi.locate(history)) for history in histories.tolist()]
+        by_event = histories[:, phi.columns, : self._depth].transpose(0, 2, 1)
+        found = []
+        for tokens in by_event.reshape(len(histories), -1).tolist():
+            index, children = self._walk
+            for token in tokens:
+                if token not in children:
+                    break
+                index, children = children[token]
+            found.append(index)
+        return found
+
+    @cached_property
+    def _depth(self) -> int:
+        return max(map(len, self.states))
+
+    @cached_property
+    def _walk(self) -> _Node:
+        """A tree's states as nested dicts, which are several times quicker to search."""
+        nodes: dict[State, _Node] = {(): (self.index[()], {})}
+        for state in self.states:
+            for length in range(1, len(state) + 1):
+                if (context := state[:length]) not in nodes:
+                    nodes[context] = nodes[context[:-1]][1][context[-1]] = self.find(context), {}
+        return nodes[()]
+
     def _moves(self, state: State, symbol: int) -> Iterator[tuple[State, float]]:
         if self.phi.columns == (0,):
             yield self.phi.step(state, (symbol,)), 1.0
@@ -162,9 +195,13 @@ class Chain:
             symbols, targets = self.symbol, self.target
             yield np.bincount(self.symbol, flow, len(first))
 
-    def within(self, start: int, first: Array, wanted: Symbols, steps: int, ends: Symbols) -> float:
-        """The probability that one of the next `steps` symbols is wanted."""
-        is_wanted, settles = _marked(wanted, len(first)), _marked(wanted | ends, len(first))
+    def worths(self, start: int, size: int, wanted: Symbols, steps: int, ends: Symbols) -> Array:
+        """By the next symbol, the probability that one of the next `steps` symbols is wanted."""
+        if (known := self._worths.get((start, size, wanted, steps, ends))) is not None:
+            return known
+        if len(self._worths) * size > _MOST_CACHED_MOVES:
+            self._worths.clear()
+        is_wanted, settles = _marked(wanted, size), _marked(wanted | ends, size)
         if (wanted, steps, ends) not in self._hits:
             answer, settled = is_wanted[self.symbol], settles[self.symbol]
             hit: Array = np.zeros(len(self.states))
@@ -172,9 +209,13 @@ class Chain:
                 flow = self.probability * np.where(settled, answer, hit[self.target])
                 hit = np.bincount(self.source, flow, len(self.states))
             self._hits[wanted, steps, ends] = hit
-        symbols, targets, flow = self._after(start, first)
+        symbols, targets, shares = self._moves_from(start, size)
         later = self._hits[wanted, steps, ends][targets]
-        return min(float((flow * np.where(settles[symbols], is_wanted[symbols], later)).sum()), 1.0)
+        worths = np.bincount(
+            symbols, shares * np.where(settles[symbols], is_wanted[symbols], later)
+        )
+        self._worths[start, size, wanted, steps, ends] = worths
+        return worths
 
     def _first_beliefs(self, start: int, first: Array) -> dict[int, Belief]:
         beliefs: dict[int, Belief] = defaultdict(lambda: defaultdict(float))

@@ -7,9 +7,11 @@ import numpy as np
 
 from streamphi.core.kit.compiling import Array, direct
 from streamphi.core.map_report import Item, MapReport
+from streamphi.core.rows.batch import NO_SIDES, Rows
 from streamphi.core.symbols.engine.alphabet import Alphabet
 from streamphi.core.symbols.engine.columns import Columns
-from streamphi.core.symbols.engine.stepping import predict_next
+from streamphi.core.symbols.engine.state import MOST_RANKED, PAIR, Told
+from streamphi.core.symbols.engine.stepping import learn_events
 from streamphi.core.symbols.readout import reports
 from streamphi.core.symbols.readout.counted_maps import counted_map
 from streamphi.core.symbols.readout.names import StateNames
@@ -19,8 +21,7 @@ from streamphi.core.symbols.selection.survey import active_shape, as_map
 from streamphi.core.values import Prediction
 
 _MOST_NAMES = 10_000  # Cached for predictions: about a megabyte.
-_SHORT_TOP = 64  # The kernel ranks by insertion, so a longer list is quicker sorted.
-_pairs = Struct("dd").iter_unpack
+_pairs = Struct("qd").iter_unpack
 
 
 def _decode(alphabet: Alphabet, columns: Columns, column: int, code: int) -> Item:
@@ -39,10 +40,10 @@ class Reader:
         self._selector, self._engine = selector, selector.engine
         self.alphabet, self.columns = selector.alphabet, selector.columns
         self._settings = settings = selector.engine.settings
-        self._short = 0 < settings.top <= _SHORT_TOP
-        self._ranking = np.zeros(2 * settings.top if self._short else 2)
-        self._ranking_bytes = self._ranking.view("u1").data
-        self._predict = direct(predict_next, self._engine.state, 0, self._ranking)
+        self._warm_up = settings.warm_up
+        # The kernel ranks by insertion, so a longer list is quicker sorted.
+        self.ranks_all = not 0 < settings.top <= MOST_RANKED
+        self._width = 2 + (1 if self.ranks_all else settings.top)
         self._decode = partial(_decode, self.alphabet, self.columns)  # No cycle through self.
         self.names: StateNames | None = None
         self._state_names: dict[int, str] = {}
@@ -59,15 +60,12 @@ class Reader:
         history: list[list[int]] = self._engine.state.histories[slot].tolist()
         return history
 
-    def _state(self, history: maps.History) -> tuple[StateNames, maps.State]:
+    def _state_name(self, node: int, history: Array) -> str:
         names = self.names = self.names or StateNames(self.map(), self._decode)
-        return names, names.phi.source(names.phi.locate(history))
-
-    def _state_name(self, node: int, slot: int) -> str:
-        names, state = self._state(self.history(slot))
+        name = names.name(names.phi.source(names.phi.locate(history.tolist())))
         if node >= 0 and len(self._state_names) < _MOST_NAMES:
-            self._state_names[node] = names.name(state)
-        return names.name(state)
+            self._state_names[node] = name
+        return name
 
     def last(self, slot: int) -> tuple[str | None, float | None]:
         """A key's last symbol and its surprise."""
@@ -75,17 +73,34 @@ class Reader:
         code = int(s.histories[slot, 0, 0])
         return (self.alphabet.name(code), float(s.keys["surprise"][slot])) if code else (None, None)
 
-    def predict(self, slot: int, seq: int, symbol: str | None, bits: float | None) -> Prediction:
-        novel, other, state = self._predict(self._engine.state, slot, self._ranking)
-        if self._short:
-            likeliest, names = {}, self.alphabet.names
-            for code, probability in _pairs(self._ranking_bytes):
-                if code:
-                    likeliest[names[int(code)]] = probability
+    def blank(self, rows: int, codes: int) -> Told:
+        """Room for the kernel to tell so many predictions, with the chances of so many codes."""
+        return Told(
+            np.empty((rows, self._width), PAIR),
+            np.empty((rows, *self._engine.state.histories.shape[1:]), np.uint16),
+            np.empty((rows if codes else 0, codes)),
+        )
+
+    def told(self, slot: int) -> Told:
+        """A key's prediction, with all its chances. It also stays in the engine's scratch."""
+        rows, told = Rows(), self.blank(1, len(self.alphabet.names))
+        rows.first.slot = slot
+        arguments = (self._engine.state, rows.table, 1, True, NO_SIDES, True, 0.0, told)
+        direct(learn_events, *arguments)(*arguments)
+        return told
+
+    def prediction(
+        self, told: Told, row: int, seq: int, symbol: str | None, bits: float | None
+    ) -> Prediction:
+        (state, novel), (known, other), *pairs = _pairs(told.ranked[row].tobytes())
+        if self.ranks_all:
+            likeliest = self.ranked(told.chances[row])
+            other = max(1 - novel - sum(likeliest.values()), 0.0) if len(likeliest) < known else 0.0
         else:
-            likeliest = self.ranked(self.distribution(slot))
-            is_cut = len(likeliest) < len(self.alphabet.codes)
-            other = max(1 - novel - sum(likeliest.values()), 0.0) if is_cut else 0.0
+            likeliest, names = {}, self.alphabet.names
+            for code, probability in pairs:
+                if code:
+                    likeliest[names[code]] = probability
         return Prediction(
             seq=seq,
             symbol=symbol,
@@ -95,16 +110,9 @@ class Reader:
             other=other,
             novel=novel,
             map=self._selector.progress.name,
-            state=self._state_names.get(state) or self._state_name(state, slot),
-            warming_up=seq < self._settings.warm_up,
+            state=self._state_names.get(state) or self._state_name(state, told.histories[row]),
+            warming_up=seq < self._warm_up,
         )
-
-    def distribution(self, slot: int) -> Array:
-        """A key's prediction by code, with a new symbol's probability first."""
-        novel, _, _ = self._predict(self._engine.state, slot, self._ranking)
-        first: Array = self._engine.state.symbols["probability"][: len(self.alphabet.names)].copy()
-        first[0] = novel
-        return first
 
     def ranked(self, distribution: Array) -> dict[str, float]:
         order = np.argsort(-distribution[1:], kind="stable")[: self._settings.top or None] + 1

@@ -50,7 +50,7 @@ _WORDS = {
 
 def explain_next(reader: Reader, slot: int, prediction: Prediction) -> NextExplanation:
     """`prediction` is the one for this slot."""
-    reader.distribution(slot)  # Other readings may have used the engine's scratch since.
+    reader.told(slot)  # Other readings may have used the engine's scratch since.
     s, symbol = reader.columns.engine.state, prediction.next
     counts = sorted(_state_counts(s), key=lambda pair: (-pair[1], pair[0]))
     result = NextExplanation(

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from streamphi.core.kit.compiling import Array
 from streamphi.core.map_report import Candidate
+from streamphi.core.symbols.engine.active import DISCOUNT
 from streamphi.core.symbols.engine.alphabet import Alphabet
 from streamphi.core.symbols.engine.columns import Columns
 from streamphi.core.symbols.engine.contexts import counted
@@ -227,6 +228,7 @@ class Selector:
         """Forget all counts but those of the last `count` events. The blend keeps its own."""
         s, end = self.engine.state, int(self.engine.head["learnt"])
         scale_counts(s.trie, 0.0, 0)
+        s.head["discount"] = DISCOUNT
         symbols = s.window.rows[np.arange(end - count, end) % len(s.window.rows), 0]
         self.engine.state = s._replace(trie=counted(s.trie, s.lenses, s.window, end, symbols))
         self._fill_states(active_shape(self.engine.state.trie, self.engine.head))

@@ -1,1 +1,0 @@
-"""What follows a stream beside its model: its targets and its alerts."""

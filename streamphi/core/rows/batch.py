@@ -1,0 +1,121 @@
+"""Events as columns on their way in, and the rows that the model and every stage take."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Literal, Self
+
+import numpy as np
+from msgspec import Struct
+
+from streamphi.core.kit.compiling import Array
+from streamphi.core.kit.tables import records
+from streamphi.core.options import Awaited
+from streamphi.core.rows.layout import BLANK_ROW, EVENTS, ROW
+from streamphi.core.values import BareEvents, Event, Events, Prediction, Scalar
+
+Closing = Literal["idle", "evicted", "forgotten"]
+"""Why a key closed: nothing came for too long, or its room was needed, or was while it rested."""
+ALL, PROMPT, WAITING = range(3)
+"""Which stages hear some rows. They are parted only while an event's time is in doubt."""
+NO_SIDES, NO_MARKS = np.zeros((0, 1), np.uint16), np.zeros(0, np.int32)
+_BLANK_BYTES = BLANK_ROW.tobytes()
+
+
+class Batch(Struct, gc=False):
+    """Events to learn, as columns. A column is None where no event has that field."""
+
+    symbols: list[str]
+    keys: list[str | None] | None = None
+    sides: list[dict[str, str] | None] | None = None
+    times: list[float | None] | None = None
+    arrivals: list[float | None] | None = None
+    events: Sequence[Event] | None = None  # For their other fields, which are seldom read.
+    judged: bool = True  # Whether the scores need each event's likeliest symbol.
+
+    @classmethod
+    def of(cls, events: Events) -> Self:
+        if isinstance(events, BareEvents):
+            return cls(events.symbols, arrivals=[events.arrival] * len(events))
+        keys, sides = [each.key for each in events], [each.side for each in events]
+        return cls(
+            [each.symbol for each in events],
+            keys if keys.count(None) < len(keys) else None,
+            sides if any(sides) else None,
+            [each.time for each in events],
+            [each.arrival for each in events],
+            events,
+        )
+
+
+class Rows:
+    """Some rows of one kind. Each stage reads what earlier ones wrote, and may add to it.
+
+    `table` has the columns that kernels read, and `first` is its first row. The rest is for Python.
+    Rows may be filled anew afterwards, so a stage keeps no part of them.
+    """
+
+    kind, heard_by, frozen = EVENTS, ALL, False
+    why: Closing | None = None
+    batch, start = Batch([]), 0  # Where the events came from.
+    symbols: Sequence[str] = ()
+    keys: Sequence[str | None] = (None,)
+    names: Sequence[str | None] = ()  # By slot, the keys as they were before these rows.
+    sides = NO_SIDES  # [field, row]: each side value's code.
+    expected: dict[int, dict[str, float]] | None = None  # By row, where an event was unusual.
+    chains: dict[str, Array] | None = None  # By target, its probability by the active map.
+    predictions: list[Prediction] | None = None  # If they are wanted, one after each row.
+
+    def __init__(self, count: int = 1) -> None:
+        self.count = count
+        self.table = np.frombuffer(bytearray(_BLANK_BYTES) * count, ROW)
+        self.first = records(self.table[:1])[0]
+        self.marks: dict[Any, Array] = {}
+
+    def cut(self, count: int) -> None:
+        """Keep only the first so many."""
+        self.count, self.table = count, self.table[:count]
+        self.symbols, self.keys = self.symbols[:count], self.keys[:count]
+
+    # numpy takes a microsecond a call, so these reach a lone row directly.
+
+    def put(self, name: str, values: Sequence[Any]) -> None:
+        """Write a column. None is NaN."""
+        if self.count == 1:
+            setattr(self.first, name, math.nan if values[0] is None else values[0])
+        else:
+            self.table[name] = values
+
+    def column(self, name: str) -> list[Any]:
+        return [getattr(self.first, name)] if self.count == 1 else self.table[name].tolist()
+
+    def where(self, name: str) -> list[int]:
+        """The rows in which a column isn't 0."""
+        if self.count == 1:
+            return [0] if getattr(self.first, name) else []
+        found: list[int] = self.table[name].nonzero()[0].tolist()
+        return found
+
+    def at(self, row: int, name: str) -> Any:
+        return self.table[name].item(row) if row else getattr(self.first, name)
+
+    def id_at(self, row: int) -> Scalar | None:
+        return self.batch.events[self.start + row].id if self.batch.events else None
+
+    def key_in(self, slot: int, seq: int) -> str | None:
+        """The key that had this slot after event `seq`."""
+        if self.kind == EVENTS and seq >= self.first.seq:
+            heard = self.table["slot"][: seq - self.first.seq + 1]
+            for row in np.flatnonzero(heard == slot)[-1:].tolist():
+                return self.keys[row]
+        return self.names[slot]
+
+    def marks_of(self, awaited: Awaited) -> Array:
+        """By row, 1 where what a target awaits came, plus twice the steps its pattern has matched.
+
+        The patterns' stage writes those of each pattern, under its rule.
+        """
+        symbols, rule, _, _ = awaited
+        if (marks := self.marks.get(rule or symbols)) is None:
+            came = map(frozenset(symbols).__contains__, self.symbols)
+            marks = self.marks[rule or symbols] = np.fromiter(came, np.int32, self.count)
+        return marks
