@@ -189,7 +189,7 @@ class Pipeline:
         if not ((doubt := self.sequencer.doubt) and doubt.event and self.is_doubted(slot)):
             return None
         rows = self.sequencer.doubted_rows(doubt.event)
-        rows.kind = PEEK
+        rows.kind, rows.first.time = PEEK, doubt.time - self.clock.origin
         if any(slot == closed for _, closed, _ in doubt.closed):
             rows.first.slot = BLANK  # What they know of this slot is another key's.
         return rows
