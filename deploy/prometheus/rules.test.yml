@@ -7,9 +7,11 @@ tests:
     interval: 1m
     input_series:
       - {series: 'streamphi_events_total{stream="a"}', values: 0+120x70}
+      - {series: 'streamphi_judged_events_total{stream="a"}', values: 0+120x70}
       - {series: 'streamphi_surprise_total{stream="a"}', values: 0+60x70}
       - {series: 'streamphi_baseline_surprise_total{stream="a"}', values: 0+240x70}
       - {series: 'streamphi_events_total{stream="idle"}', values: 9x70}
+      - {series: 'streamphi_judged_events_total{stream="idle"}', values: 9x70}
       - {series: 'streamphi_surprise_total{stream="idle"}', values: 9x70}
       - {series: 'streamphi_baseline_surprise_total{stream="idle"}', values: 9x70}
     promql_expr_test:
@@ -226,14 +228,17 @@ tests:
     interval: 1m
     input_series:
       - {series: 'streamphi_events_total{stream="odd"}', values: 0+60x300}
+      - {series: 'streamphi_judged_events_total{stream="odd"}', values: 0+60x300}
       - {series: 'streamphi_surprise_total{stream="odd"}', values: 0+60x180 11040+240x119}
       - {series: 'streamphi_baseline_surprise_total{stream="odd"}', values: 0+120x300}
       - {series: 'streamphi_warming_up{stream="odd"}', values: 0x300}
       - {series: 'streamphi_events_total{stream="noise"}', values: 0+60x300}
+      - {series: 'streamphi_judged_events_total{stream="noise"}', values: 0+60x300}
       - {series: 'streamphi_surprise_total{stream="noise"}', values: 0+303x300}
       - {series: 'streamphi_baseline_surprise_total{stream="noise"}', values: 0+300x300}
       - {series: 'streamphi_warming_up{stream="noise"}', values: 0x300}
       - {series: 'streamphi_events_total{stream="too_few"}', values: 0+0.5x300}
+      - {series: 'streamphi_judged_events_total{stream="too_few"}', values: 0+0.5x300}
       - {series: 'streamphi_surprise_total{stream="too_few"}', values: 0+0.5x180 95+5x119}
       - {series: 'streamphi_baseline_surprise_total{stream="too_few"}', values: 0+1x300}
       - {series: 'streamphi_warming_up{stream="too_few"}', values: 0x300}

@@ -7,10 +7,10 @@ groups:
 
       # Bits an event. The filters leave a gap, not NaN, while a stream has no events.
       - record: stream:streamphi_log_loss:mean5m
-        expr: rate(streamphi_surprise_total[5m]) / (rate(streamphi_events_total[5m]) > 0)
+        expr: rate(streamphi_surprise_total[5m]) / (rate(streamphi_judged_events_total[5m]) > 0)
 
       - record: stream:streamphi_log_loss:mean1h
-        expr: rate(streamphi_surprise_total[1h]) / (rate(streamphi_events_total[1h]) > 0)
+        expr: rate(streamphi_surprise_total[1h]) / (rate(streamphi_judged_events_total[1h]) > 0)
 
       # 1 is no surprise at all, 0 is no better than symbol frequencies alone.
       - record: stream:streamphi_skill:ratio1h
@@ -162,8 +162,8 @@ groups:
       # Against the day before the last hour, so that an incident does not raise its own bar.
       - alert: StreamphiSurpriseHigh
         expr: >-
-          rate(streamphi_surprise_total[30m]) / rate(streamphi_events_total[30m])
-            > 0.5 + 2 * rate(streamphi_surprise_total[1d] offset 1h) / rate(streamphi_events_total[1d] offset 1h)
+          rate(streamphi_surprise_total[30m]) / rate(streamphi_judged_events_total[30m])
+            > 0.5 + 2 * rate(streamphi_surprise_total[1d] offset 1h) / rate(streamphi_judged_events_total[1d] offset 1h)
           and increase(streamphi_events_total[30m]) >= 30
           and streamphi_warming_up == 0
         for: 10m

@@ -21,7 +21,7 @@ from streamphi.core.ranked import OpenKey
 from streamphi.core.ranking import rank
 from streamphi.core.rows.batch import Batch
 from streamphi.core.rows.layout import MISSED
-from streamphi.core.symbols.model import SymbolModel
+from streamphi.core.symbol_model import SymbolModel
 from streamphi.core.values import (
     Alert,
     CalibrationBin,
@@ -278,6 +278,15 @@ class Learner:
     def flow(self, most: int) -> Flow | None:
         """Which of the `most` frequent symbols followed which, how often and how soon."""
         return flow(self._pipeline, most)
+
+    def cleared(self) -> list[Alert]:
+        """Take the clearings that new settings caused. If left, they come with the next alerts."""
+        return self._pipeline.book.drain()
+
+    def clear_all(self) -> list[Alert]:
+        """End every alert that stands, as before a learner is thrown away."""
+        self._pipeline.clear_alerts(but=[])
+        return self.cleared()
 
     def raised(self) -> list[Alert]:
         """The alerts that stand."""

@@ -11,7 +11,7 @@ from streamphi.core.absence.overdue_keys import OverdueKeys
 from streamphi.core.absence.overdue_symbols import OverdueSymbols
 from streamphi.core.absence.silence import Silence
 from streamphi.core.alerts import book
-from streamphi.core.alerts.unusual import Unusual
+from streamphi.core.unusual import Unusual
 from streamphi.core.histories.stage import KeyHistories
 from streamphi.core.kit.compiling import doubled
 from streamphi.core.kit.tables import KEY, SYMBOL
@@ -19,7 +19,7 @@ from streamphi.core.model import Model
 from streamphi.core.options import ModelSettings
 from streamphi.core.patterns.stage import Patterns
 from streamphi.core.rows import keys, sequencer
-from streamphi.core.rows.batch import ALL, PROMPT, WAITING, Batch, Rows
+from streamphi.core.rows.batch import ALL, PROMPT, WAITING, Batch, Rows, none_for_nan
 from streamphi.core.rows.clock import known
 from streamphi.core.rows.key_lists import is_sparse
 from streamphi.core.rows.layout import BLANK, EVENTS, PASS, PEEK, READ, RESUME
@@ -46,8 +46,7 @@ class Pipeline:
         self.settings, self.model, self.book = settings, model, book.Book(snapshot)
         self.sequencer = Sequencer(settings, snapshot, model)
         self.keys, self.clock = self.sequencer.keys, self.sequencer.clock
-        now = known(self.clock) - self.clock.origin
-        setup = Setup(settings, snapshot, model, self.keys, self.book, now)
+        setup = Setup(settings, snapshot, model, self.keys, self.book)
 
         self.sessions = Sessions(setup)
         self.counted_targets, self.timed_targets = Targets(setup, False), Targets(setup, True)
@@ -75,12 +74,10 @@ class Pipeline:
         self._slots = self._codes = 0
         self._make_room()
         stored = [stage for stage in self._active if stage.section in snapshot]
-        self.book.keep_only([group for stage in stored for group in stage.groups], model.seq, now)
+        self.clear_alerts(but=[group for stage in stored for group in stage.groups])
         self.losses = [loss for stage in self.stages for loss in stage.losses]
         if (extra := len(self.keys) - settings.max_keys) > 0:
             self.losses.append(f"the histories of {extra:,} keys past max_keys")
-        if self.book.fresh:
-            self.book.settle(self.clock.origin)
         for rows in self.sequencer.evict(extra):
             self._take(rows)
 
@@ -141,7 +138,7 @@ class Pipeline:
             outcome.surprise_bits += rows.column("surprise_bits")
             outcome.active_bits += rows.column("active_bits")
             outcome.baseline_bits += rows.column("baseline_bits")
-            outcome.loss_bits += rows.column("loss_bits")
+            outcome.loss_bits += none_for_nan(rows.column("loss_bits"))
         if model.recodings:
             self._recode(rows)
         if model.codes > self._codes:
@@ -193,6 +190,11 @@ class Pipeline:
         if any(slot == closed for _, closed, _ in doubt.closed):
             rows.first.slot = BLANK  # What they know of this slot is another key's.
         return rows
+
+    def clear_alerts(self, but: list[book.Group]) -> None:
+        self.book.keep_only(but, self.model.seq, known(self.clock) - self.clock.origin)
+        if self.book.fresh:
+            self.book.settle(self.clock.origin)
 
     def targets_of(self, name: str) -> Targets:
         return self.timed_targets if name in self.timed_targets else self.counted_targets

@@ -12,7 +12,7 @@ from streamphi.core.migrations import format1, format2
 from streamphi.core.options import ModelSettings
 from streamphi.core.pipeline import Pipeline
 from streamphi.core.rows import keys, sequencer
-from streamphi.core.symbols import model
+from streamphi.core import symbol_model
 from streamphi.core.symbols.engine.sections import contexts_in
 from streamphi.core.symbols.engine.state import MISSING
 from streamphi.core.values import DamagedSnapshot, NewerFormat, Snapshot, WouldLose
@@ -53,7 +53,7 @@ def _migrated(snapshot: Snapshot) -> tuple[Snapshot, ModelSettings]:
 def _pipeline(snapshot: Snapshot, old: ModelSettings, new: ModelSettings) -> Pipeline:
     # Slots tie the model to these two, so neither can start fresh by itself, as a stage can.
     require(sequencer.SECTION in snapshot and keys.SECTION in snapshot, "sections")
-    kind = controller.Controller if new.mode == "control" else model.SymbolModel
+    kind = controller.Controller if new.mode == "control" else symbol_model.SymbolModel
     if new.mode == old.mode:
         pipeline = Pipeline(new, kind(new, snapshot), snapshot)
         pipeline.losses[:0] = _limits_passed(snapshot, old, pipeline)
@@ -61,7 +61,7 @@ def _pipeline(snapshot: Snapshot, old: ModelSettings, new: ModelSettings) -> Pip
         kept = {name: body for name, body in snapshot.items() if name == book.SECTION}
         pipeline = Pipeline(new, kind(new, {}), kept)
         pipeline.losses.append(f"all that was learnt in {old.mode} mode")
-    own = controller.SECTIONS if old.mode == "control" else model.SECTIONS
+    own = controller.SECTIONS if old.mode == "control" else symbol_model.SECTIONS
     for name in snapshot.keys() - {"format", "settings", *own, *pipeline.sections()}:
         raise newer(f"it has the section {name}")
     return pipeline
@@ -80,7 +80,7 @@ def _settings(text: str) -> ModelSettings:
 
 def _limits_passed(snapshot: Snapshot, old: ModelSettings, pipeline: Pipeline) -> list[str]:
     new, learnt, losses = pipeline.settings, pipeline.model, []
-    if isinstance(learnt, model.SymbolModel):
+    if isinstance(learnt, symbol_model.SymbolModel):
         if (
             new.max_contexts < old.max_contexts
             and (held := contexts_in(snapshot)) > new.max_contexts

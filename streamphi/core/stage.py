@@ -29,7 +29,6 @@ class Setup(NamedTuple):
     model: Model
     keys: Keys
     book: Book
-    now: float  # On the rows' axis, or NaN.
 
 
 class Stage(Holder[Tables]):

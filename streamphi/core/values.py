@@ -157,14 +157,14 @@ class Outcome(Struct):
     """What learning some events gave. The lists of bits have one item for each event.
 
     So has `predictions`, if it was made a list beforehand: each is for its event's key.
-    `loss_bits` is the surprise of the prediction that was published for the event's key. It is NaN
+    `loss_bits` is the surprise of the prediction that was published for the event's key. It is None
     for a key's first event, which had none.
     """
 
     surprise_bits: list[float] = []
     active_bits: list[float] = []
     baseline_bits: list[float] = []
-    loss_bits: list[float] = []
+    loss_bits: list[float | None] = []
     switches: list[Switch] = field(default_factory=list)
     alerts: list[Alert] = field(default_factory=list)
     selection_seconds: list[float] = field(default_factory=list)
@@ -287,6 +287,10 @@ class Totals(Struct):
 
 Snapshot = dict[str, bytes]
 """Everything that a learner knows, as named sections."""
+
+
+class Stored(Struct, forbid_unknown_fields=True):
+    """The base of a section's values. A field that it lacks was written by a newer release."""
 
 
 class WouldLose(ValueError):

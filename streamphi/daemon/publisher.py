@@ -41,7 +41,7 @@ class Publisher:
                 deliver(self._topics.maps(name), _encode(output), retain=True)
         if isinstance(record, Learn):
             self.fed.add(name)
-            status.surprise_bits.observe(effects.surprise_bits)
+            status.surprise_bits.observe([bits for bits in effects.loss_bits if bits is not None])
             if record.heard and record.heard.time:
                 latency = max(0.0, time.time() - record.heard.time)
                 status.latency_seconds.observe((latency,) * predictions)

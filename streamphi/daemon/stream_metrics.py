@@ -24,7 +24,7 @@ _COUNTERS = {
     "surprise": ("surprise_bits", "Surprise of the predictions, in bits."),
     "active_surprise": ("active_bits", "Surprise of the active map alone, in bits."),
     "baseline_surprise": ("baseline_bits", "Surprise of symbol frequencies alone, in bits."),
-    "judged_events": ("judged", "Events that were compared with the likeliest symbol."),
+    "judged_events": ("judged", "Events that had a prediction."),
     "hits": ("hits", "Events that were the likeliest symbol."),
     "new_symbols": ("symbols", "Different symbols seen."),
     "unusual_events": ("unusual", "Events found unusual."),

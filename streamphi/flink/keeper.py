@@ -181,8 +181,8 @@ class Keeper:
             else:
                 topic = topics.maps(awake.name)
             outputs.append((topic, _json(output).decode()))
-        if effects.surprise_bits:
-            self._count("events", "", len(effects.surprise_bits))
+        if effects.loss_bits:
+            self._count("events", "", len(effects.loss_bits))
         for reason in effects.skips:
             self._count("skipped", reason, 1)
         for fault in effects.faults:
@@ -239,7 +239,7 @@ class Keeper:
                 awake.stream = Stream(name, learner, self._limits)
             elif entry.record and awake.stream:
                 effects = awake.stream.apply(entry.record, predict=False, report=False)
-                awake.unsaved_events += len(effects.surprise_bits)
+                awake.unsaved_events += len(effects.loss_bits)
         awake.entries, awake.entry_bytes = len(stored), sum(map(len, stored[1:]))
         if moved := self._seeds.get(name) if self._seeds and not stored else None:
             awake.stream = Stream.load(name, moved, self._limits)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 FILE = "journal.sqlite"
-VERSION = 2
+VERSION = 3
 BEHIND = 0.0
 """As a summary's `due`: the journal has rows that the summary doesn't show."""
 RECONFIGURED = 1.0
@@ -41,6 +41,7 @@ _STEPS = (
     INSERT OR IGNORE INTO removals (name) SELECT item.value
         FROM notes, json_each(CAST(notes.value AS TEXT)) AS item WHERE notes.name = 'removed';
     """,
+    " ",  # Format 3 changed only what the tables hold.
 )
 _ROWS_PER_STATEMENT = 100  # Old builds of SQLite allow 999 values.
 _LOG_BYTES = 16 << 20  # What SQLite's log shrinks back to, after a long read has let it grow.

@@ -8,7 +8,7 @@ import msgspec
 
 from streamphi.core.values import DamagedSnapshot, NewerFormat, Snapshot
 
-_VERSION = 2  # Version 1 has the same envelope.
+_VERSION = 3  # Earlier ones have the same envelope.
 _FIRST_LINE = re.compile(rb"streamphi snapshot (\d{1,9})\n")
 _NUMBER = struct.Struct("<I")
 

@@ -5,6 +5,7 @@ from array import array
 
 from msgspec import Struct, field
 
+from streamphi.core.values import Stored
 from streamphi.core.values import Event, Events, Outcome, Switch
 
 RECENT_EVENTS = 48
@@ -14,7 +15,7 @@ CURVE_POINTS = 128
 # The rate's window spans at least this long and this many events, so it suits slow streams too.
 _RATE_SECONDS = 30.0
 _RATE_EVENTS = 20
-_POINT = struct.Struct("3d")
+_POINT = struct.Struct("4d")
 
 
 class Seen(Struct, omit_defaults=True, gc=False):
@@ -28,7 +29,7 @@ class Seen(Struct, omit_defaults=True, gc=False):
 
 
 class CurvePoint(Struct):
-    """Mean bits per event over the stretch that ends with event `seq`."""
+    """Mean bits per scored event over the stretch that ends with event `seq`."""
 
     seq: int
     log_loss_bits: float
@@ -46,14 +47,15 @@ class Rate(Struct, array_like=True, gc=False):
         return self.events / max(now - self.since, 1.0)
 
 
-class StreamHistory(Struct):
+class StreamHistory(Stored):
     """The latest events and switches, the rate, and the log loss since this history began.
 
     The curve's points each cover the same number of events. When there are too many,
     neighbours merge in pairs.
 
     >>> history = StreamHistory()
-    >>> history.record([Event("a"), Event("b")], Outcome([1.0, 3.0], [1.0, 3.0], [2.0, 2.0]), 0.0)
+    >>> bits = [1.0, 3.0]
+    >>> history.record([Event("a"), Event("b")], Outcome(bits, bits, bits, bits), 0.0)
     >>> [(point.seq, point.log_loss_bits) for point in history.curve(seq=10)]
     [(9, 1.0), (10, 3.0)]
     """
@@ -62,57 +64,43 @@ class StreamHistory(Struct):
     recent: list[Seen] = []
     switches: list[Switch] = []
     width: int = 1  # Events to a point of the curve.
-    sums: bytes = b""  # Three packed sums for each finished point.
-    open: list[float] = field(default_factory=lambda: [0.0, 0.0, 0.0])
+    sums: bytes = b""  # For each finished point, its three sums of bits and its scored events.
+    open: list[float] = field(default_factory=lambda: [0.0] * 4)
     marks: list[tuple[float, int]] = []  # The rate's window: (time, events by then).
 
     def record(self, events: Events, outcome: Outcome, now: float | None = None) -> None:
         """Note what learning `events` gave. `now` is in Unix seconds; a replay has none."""
-        if len(events) == 1:
-            self._record_one(events[0], outcome)
-        else:
-            self._record_many(events, outcome)
+        latest = zip(events[-RECENT_EVENTS:], outcome.surprise_bits[-RECENT_EVENTS:], strict=True)
+        self.recent += [Seen(e.symbol, bits, e.key, e.action, e.reward) for e, bits in latest]
+        sums, columns = self.open, (outcome.loss_bits, outcome.active_bits, outcome.baseline_bits)
+        for loss, active, baseline in zip(*columns, strict=True):
+            if loss is not None:
+                sums[:] = sums[0] + loss, sums[1] + active, sums[2] + baseline, sums[3] + 1
+            self.events += 1
+            if self.events % self.width == 0:
+                self._finish_point()
         del self.recent[:-RECENT_EVENTS]
         if outcome.switches:
             self.switches = (self.switches + outcome.switches)[-RECENT_SWITCHES:]
         if now is not None:
             self._mark(now)
 
-    def _record_one(self, event: Event, outcome: Outcome) -> None:
-        """Most messages hold one event, which takes a third of the time this way."""
-        bits, sums = outcome.surprise_bits[0], self.open
-        self.recent.append(Seen(event.symbol, bits, event.key, event.action, event.reward))
-        sums[0] += bits
-        sums[1] += outcome.active_bits[0]
-        sums[2] += outcome.baseline_bits[0]
-        self.events += 1
-        if self.events % self.width == 0:
-            self._finish_point()
-
-    def _record_many(self, events: Events, outcome: Outcome) -> None:
-        surprise, count, start = outcome.surprise_bits, len(events), 0
-        latest = zip(events[-RECENT_EVENTS:], surprise[-RECENT_EVENTS:], strict=True)
-        self.recent += [Seen(e.symbol, bits, e.key, e.action, e.reward) for e, bits in latest]
-        while start < count:
-            end = min(count, start + self.width - self.events % self.width)
-            for at, bits in enumerate((surprise, outcome.active_bits, outcome.baseline_bits)):
-                self.open[at] += sum(bits[start:end])
-            self.events += end - start
-            start = end
-            if self.events % self.width == 0:
-                self._finish_point()
-
     def curve(self, seq: int) -> list[CurvePoint]:
         """The log loss, oldest first, given that the last event recorded was number `seq`."""
-        sums, width, first = array("d", self.sums), self.width, seq - self.events
-        points = [
-            CurvePoint(first + (i // 3 + 1) * width, *(bits / width for bits in sums[i : i + 3]))
-            for i in range(0, len(sums), 3)
-        ]
+        first, points = seq - self.events, [*_POINT.iter_unpack(self.sums)]
         # A point of only a few events would make the curve's end jump about.
-        if (rest := self.events % width) > width // 2:
-            points.append(CurvePoint(seq, *(bits / rest for bits in self.open)))
-        return points
+        points += [tuple(self.open)] * (self.events % self.width > self.width // 2)
+        return [
+            CurvePoint(min(first + number * self.width, seq), *(bits / scored for bits in sums))
+            for number, (*sums, scored) in enumerate(points, 1)
+            if scored
+        ]
+
+    def count_all_as_scored(self) -> None:
+        """Migrate from format 2, whose points had only their three sums."""
+        points = struct.iter_unpack("3d", self.sums)
+        self.sums = b"".join(_POINT.pack(*sums, self.width) for sums in points)
+        self.open.append(self.events % self.width)
 
     def rate(self) -> Rate | None:
         """The events of late, or None before a second message has come."""
@@ -123,11 +111,11 @@ class StreamHistory(Struct):
 
     def _finish_point(self) -> None:
         self.sums += _POINT.pack(*self.open)
-        self.open = [0.0, 0.0, 0.0]
+        self.open[:] = [0.0] * 4
         if len(self.sums) == _POINT.size * CURVE_POINTS:
             sums = array("d", self.sums)
             pairs = (
-                sums[i + j] + sums[i + j + 3] for i in range(0, len(sums), 6) for j in range(3)
+                sums[i + j] + sums[i + j + 4] for i in range(0, len(sums), 8) for j in range(4)
             )
             self.sums = array("d", pairs).tobytes()
             self.width *= 2

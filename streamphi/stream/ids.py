@@ -20,6 +20,7 @@ from itertools import islice, takewhile
 from msgspec import Struct
 from msgspec.structs import replace
 
+from streamphi.core.values import Stored
 from streamphi.core.values import BareEvents, Event, Events
 from streamphi.stream.records import Heard
 
@@ -46,7 +47,7 @@ class _Counter(Struct, array_like=True):
         return number <= min(_HIGHEST_START, max(1, self.lowest, self.highest // 8))
 
 
-class RecentIds(Struct):
+class RecentIds(Stored):
     """The ids that one stream has had lately.
 
     Times are seconds of listening, so that a broker's redelivery is known after any downtime.

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
+from streamphi.core.values import Stored
 from streamphi.core.values import Alert
 
 _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Alert).decode
@@ -34,7 +35,7 @@ def room_of(alert: Alert) -> str:
     return "new_normal" if is_new_normal(alert) else alert.kind
 
 
-class RecentAlerts(Struct):
+class RecentAlerts(Stored):
     """Alerts are held encoded, so that their size is known and a snapshot only copies them.
 
     >>> recent = RecentAlerts()

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from streamphi.core.kit.packing import pack, values_of
 from streamphi.core.learner import Learner
 from streamphi.core.map_report import REPORT_LIMIT, MapReport
 from streamphi.core.options import ModelSettings
@@ -17,10 +18,12 @@ from streamphi.core.values import (
     BareEvents,
     DamagedSnapshot,
     Events,
+    NewerFormat,
     Outcome,
     Prediction,
     Scalar,
     Snapshot,
+    Stored,
 )
 from streamphi.settings import Limits
 from streamphi.stream import records
@@ -31,6 +34,7 @@ from streamphi.stream.recent_alerts import SUMMARISED, RecentAlerts
 from streamphi.stream.records import Record
 from streamphi.stream.summary import Matches, Summary, Warned, grouped
 
+SECTION, VERSION = "stream", 1
 _OWN_BYTES = 16_000  # Its recent past, its summary, and what the daemon keeps for it.
 
 
@@ -40,11 +44,11 @@ class Effects(Struct):
     outputs: list[Prediction | Alert | MapReport] = []
     skips: list[str] = []  # A reason for each event that was not learnt.
     faults: list[Exception] = []  # streamphi's own. The stream has gone on past them.
-    surprise_bits: list[float] = []
+    loss_bits: list[float | None] = []  # For each event that was learnt, as in `Outcome`.
     selection_seconds: list[float] = []
 
 
-class Own(Struct):
+class Own(Stored):
     """What a stream keeps besides its learner."""
 
     ids: RecentIds = field(default_factory=RecentIds)
@@ -116,6 +120,7 @@ class Stream:
                     self._reset(records.settings_of(record), effects, predict)
                 case records.Configure():
                     self.configure(records.settings_of(record), accept_loss=True)
+                    self._tell(self.learner.cleared(), effects)
                 case records.Interrupt():
                     self.learner.interrupt()
                 case records.Freeze():
@@ -144,9 +149,9 @@ class Stream:
 
     def _reset(self, settings: ModelSettings, effects: Effects, predict: bool) -> None:
         """Nothing that the old learner said stands any longer."""
-        standing = self.learner.raised()
+        clearings = self.learner.clear_all()
         self._begin(Learner(settings))
-        self._tell([replace(alert, state="cleared") for alert in standing], effects)
+        self._tell(clearings, effects)
         if predict:
             self._predict(None, None, effects)
 
@@ -174,7 +179,7 @@ class Stream:
         rest, alone = events, False
         while rest:
             # Up to a fault, or to a switch, so that each map is reported as it took over.
-            before, known_faults, outcome = learner.seq, len(faults), Outcome([], [], [])
+            before, known_faults, outcome = learner.seq, len(faults), Outcome()
             outcome.predictions = [] if each else None
             try:
                 learner.learn(rest[:1] if alone else rest, until_switch=True, into=outcome)
@@ -187,7 +192,7 @@ class Stream:
                 effects.skips.append("internal_error")
             # After a fault the next event goes alone, which shows whether it is to blame.
             alone = len(faults) > known_faults
-            effects.surprise_bits += outcome.surprise_bits
+            effects.loss_bits += outcome.loss_bits
             effects.selection_seconds += outcome.selection_seconds
             own.history.record(rest[: len(outcome.surprise_bits)], outcome, time)
             if outcome.alerts:
@@ -297,24 +302,31 @@ class Stream:
         return RankedKeys(stream=self.name, seq=totals.events, by=by, open=totals.keys, keys=keys)
 
     def save(self) -> Snapshot:
-        return self.learner.snapshot() | {"stream": msgspec.msgpack.encode(self.own)}
+        return self.learner.snapshot() | {SECTION: pack(VERSION, self.own, {})}
 
     @classmethod
     def load(
         cls, name: str, sections: Snapshot, limits: Limits, timer: Callable[[], float] | None = None
     ) -> Self:
         """Raises `DamagedSnapshot` or `NewerFormat`."""
-        stream = cls(name, Learner.restore(sections), limits, timer)
+        learners = {section: body for section, body in sections.items() if section != SECTION}
+        stream = cls(name, Learner.restore(learners), limits, timer)
         try:
             stream.own = _own(sections)
+        except NewerFormat:
+            raise
         except (KeyError, ValueError) as error:
             raise DamagedSnapshot(f"the snapshot can't be read: {error!r:.200}") from error
         return stream
 
 
 def _own(sections: Snapshot) -> Own:
-    if "stream" in sections:
-        return msgspec.msgpack.decode(sections["stream"], type=Own)
+    if int(sections["format"]) > 2:
+        return values_of(sections, SECTION, VERSION, Own) if SECTION in sections else Own()
+    if SECTION in sections:
+        own = msgspec.msgpack.decode(sections[SECTION], type=Own)
+        own.history.count_all_as_scored()
+        return own
     # Format 1 kept the ids' digests without their times, so they count as just heard.
     ids = sections["store.ids"]
     seen = {ids[at : at + DIGEST_BYTES]: 0.0 for at in range(0, len(ids), DIGEST_BYTES)}

@@ -10,7 +10,7 @@ import pytest
 from streamphi import Learner, MapReport
 from streamphi.core.map_report import Context, Item, RewardBin
 from streamphi.core.options import ModelSettings
-from streamphi.core.symbols.model import SymbolModel
+from streamphi.core.symbol_model import SymbolModel
 from streamphi.core.symbols.readout.reports import shorten
 from streamphi.views.map_document import map_document
 

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from streamphi import Event, Learner, ModelSettings
-from streamphi.core.symbols.model import SymbolModel
+from streamphi.core.symbol_model import SymbolModel
 from streamphi.core.symbols.selection.selector import Selector
 from streamphi.store import Store
 from streamphi.stream.records import Heard, Learn

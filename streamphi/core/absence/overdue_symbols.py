@@ -1,6 +1,7 @@
 """The alert for a regular symbol that has stopped. `overdue_symbols_kernel` says when it has."""
 
 import math
+import re
 
 from streamphi.core.absence.overdue_symbols_kernel import BACK, DONE, NEW, RhythmTables, follow
 from streamphi.core.kit.compiling import direct
@@ -12,6 +13,8 @@ from streamphi.core.stage import Setup, Stage
 from streamphi.core.values import Alert
 
 MOST_STANDING = 32  # A symbol may have gone for good, so beyond these the oldest alert is cleared.
+# A range of a number, as bins spell it: <71, 71..82 or >=82. A reading needn't come back to one.
+_RANGE = re.compile(r"(?:<|>=)-?\d[\d.e+-]*(?![\d>])|\d\.\.-?\d")
 
 
 class OverdueSymbols(Stage[RhythmTables]):
@@ -48,7 +51,8 @@ class OverdueSymbols(Stage[RhythmTables]):
                 code = rows.at(at, "symbol")
                 head.symbols = max(head.symbols, code + 1)
                 # Its alert may stand from before it lost its last code.
-                self.tables.symbols[code] = (0, math.nan, 0, 0, 0, 0, 1, name in self._standing)
+                late, unwatched = name in self._standing, bool(_RANGE.search(name))
+                self.tables.symbols[code] = (0, math.nan, 0, 0, 0, 0, 1, late, unwatched)
                 continue
             if found != BACK:
                 self._raise(found, seq, time)
@@ -57,10 +61,13 @@ class OverdueSymbols(Stage[RhythmTables]):
             at += 1
 
     def _raise(self, code: int, seq: int, time: float) -> None:
+        if _RANGE.search(name := self._model.name(code)):  # Format 2 stored it as watched.
+            self.tables.symbols["unwatched"][code] = True
+            return
         if len(self._standing) >= MOST_STANDING:
             self._book.end(next(iter(self._standing.values()))[0], seq, time)
         silent = time - float(self.tables.symbols["time"][code])
         alert = Alert(kind="overdue", state="raised", seq=seq, time=time)
-        alert.symbol = self._model.name(code)
+        alert.symbol = name
         alert.silent_seconds = None if math.isnan(silent) else silent
         self._book.add(alert)

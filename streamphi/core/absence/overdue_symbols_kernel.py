@@ -38,6 +38,7 @@ SYMBOL = layout(
     excused="<f8",  # The activity from which its next alert is an incident, and teaches nothing.
     known="<i8",
     late="<i8",
+    unwatched="<i8",
 )
 HEAD = layout(
     interval="<f8",
@@ -62,7 +63,7 @@ class RhythmTables(NamedTuple):
 
 @helper
 def _is_regular(symbol: Item) -> bool:
-    return bool(2 * symbol.total**2 > REGULAR * symbol.squares)
+    return bool(2 * symbol.total**2 > REGULAR * symbol.squares and not symbol.unwatched)
 
 
 @helper

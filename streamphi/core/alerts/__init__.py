@@ -1,1 +1,1 @@
-"""The alert book, and the alert for an unusual event."""
+"""The alert book: what stands, and each alert's id."""

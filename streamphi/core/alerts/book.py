@@ -21,7 +21,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from streamphi.core.kit.packing import Stored, newer, pack, values_of
+from streamphi.core.kit.packing import newer, pack, values_of
+from streamphi.core.values import Stored
 from streamphi.core.values import Alert, AlertKind, Snapshot
 
 SECTION, VERSION = "alerts", 1

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from streamphi.core.values import Stored
 from streamphi.core.control.contest import COLUMNS, OBSERVATION, ONE_STATE
 from streamphi.core.control.planning import Place, Plan
 from streamphi.core.control.rewards import RewardBins, RewardCounts
@@ -21,7 +22,7 @@ class Trail(msgspec.Struct, array_like=True):
     surprise: float | None = None
 
 
-class Saved(msgspec.Struct, forbid_unknown_fields=True):
+class Saved(Stored):
     plan: Plan
     progress: Progress
     bins: RewardBins

@@ -27,10 +27,6 @@ _LENGTH_BYTES = 4
 _PIECE_BYTES = 1 << 20  # `tobytes` holds the GIL for a millisecond a megabyte, and `join` doesn't.
 
 
-class Stored(msgspec.Struct, forbid_unknown_fields=True):
-    """The base of a section's values. A field that it lacks was written by a newer release."""
-
-
 class _Header(msgspec.Struct, array_like=True):
     version: int
     values: msgspec.Raw

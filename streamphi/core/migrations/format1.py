@@ -12,7 +12,7 @@ from streamphi.core.kit.compiling import Array, layout
 from streamphi.core.kit.packing import columns_of, pack, require
 from streamphi.core.migrations import blend1, lookout1
 from streamphi.core.options import ModelSettings
-from streamphi.core.symbols.model import SymbolModel
+from streamphi.core.symbol_model import SymbolModel
 from streamphi.core.values import Snapshot
 
 # fmt: off

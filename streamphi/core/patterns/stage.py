@@ -13,7 +13,7 @@ import numpy as np
 from msgspec import Struct
 
 from streamphi.core.kit.compiling import Array
-from streamphi.core.kit.packing import Stored
+from streamphi.core.values import Stored
 from streamphi.core.options import ANY, Pattern, seconds
 from streamphi.core.rows.batch import Rows
 from streamphi.core.rows.layout import CLOSE, EVENTS

@@ -21,6 +21,10 @@ NO_SIDES, NO_MARKS = np.zeros((0, 1), np.uint16), np.zeros(0, np.int32)
 _BLANK_BYTES = BLANK_ROW.tobytes()
 
 
+def none_for_nan(numbers: list[float]) -> list[float | None]:
+    return [None if number != number else number for number in numbers]
+
+
 class Batch(Struct, gc=False):
     """Events to learn, as columns. A column is None where no event has that field."""
 

@@ -13,7 +13,8 @@ import numpy as np
 from msgspec import Struct
 
 from streamphi.core.kit.compiling import Array, direct
-from streamphi.core.kit.packing import Section, Stored, pack, require, stored_columns
+from streamphi.core.kit.packing import Section, pack, require, stored_columns
+from streamphi.core.values import Stored
 from streamphi.core.kit.tables import KEY, new, records
 from streamphi.core.options import ModelSettings
 from streamphi.core.rows import key_lists as lists

@@ -5,7 +5,7 @@ from itertools import chain
 
 from msgspec import field
 
-from streamphi.core.kit.packing import Stored
+from streamphi.core.values import Stored
 from streamphi.core.sessions import kinds, signals
 from streamphi.core.sessions.admission import (
     FLOOD,

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from streamphi.core.kit.packing import Stored
+from streamphi.core.values import Stored
 
 Counts = dict[str, int]
 Symbols = frozenset[str]

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from streamphi.core.kit.compiling import Array
-from streamphi.core.kit.packing import Stored
+from streamphi.core.values import Stored
 from streamphi.core.rows.batch import Rows
 from streamphi.core.rows.layout import CLOSE, EVENTS, MISSED, PASS
 from streamphi.core.sessions import judge

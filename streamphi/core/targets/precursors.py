@@ -10,7 +10,8 @@ from collections.abc import Callable
 import numpy as np
 
 from streamphi.core.kit.compiling import Array, direct, doubled
-from streamphi.core.kit.packing import Section, Stored, pack, require, stored_columns
+from streamphi.core.kit.packing import Section, pack, require, stored_columns
+from streamphi.core.values import Stored
 from streamphi.core.kit.tables import POOL, Holder, new, resized
 from streamphi.core.options import END, ModelSettings, Target, seconds
 from streamphi.core.rows.batch import NO_MARKS, Rows

@@ -11,15 +11,15 @@ import numpy as np
 from streamphi.core.explanation import Factor
 from streamphi.core.kit.calibration import calibration
 from streamphi.core.kit.compiling import Array
-from streamphi.core.kit.packing import Stored
+from streamphi.core.values import Stored
 from streamphi.core.options import Awaited, Target
-from streamphi.core.rows.batch import NO_MARKS, Rows
+from streamphi.core.rows.batch import NO_MARKS, Rows, none_for_nan
 from streamphi.core.rows.layout import CLOSE, EVENTS, PASS, PEEK, READ, RESUME, STOP
 from streamphi.core.stage import Setup, Stage
 from streamphi.core.targets.warnings import Warnings
 from streamphi.core.values import Prediction, TargetScore, Waits
 from streamphi.core.waits import shaping
-from streamphi.core.waits.curve import NO_CHAINS, Curve, known
+from streamphi.core.waits.curve import NO_CHAINS, Curve
 from streamphi.core.waits.factors import factors
 from streamphi.core.waits.quantiles import LEVELS
 from streamphi.core.waits.state import TARGET
@@ -184,7 +184,7 @@ class Targets(Stage[tuple[()]]):
 
     def highest(self, name: str) -> float | None:
         """The highest of the keys' latest probabilities. Safe while another thread learns."""
-        return known([float(np.fmax.reduce(self.probabilities(name)))])[0]
+        return none_for_nan([float(np.fmax.reduce(self.probabilities(name)))])[0]
 
     def factors(self, name: str, read: Rows) -> list[Factor]:
         """Each input's share of a target's log odds, for the key of a READ row."""

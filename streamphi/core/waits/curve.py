@@ -13,7 +13,7 @@ import numpy as np
 
 from streamphi.core.kit.compiling import Array, direct
 from streamphi.core.kit.tables import POOL, Holder, Recodings, records, resized
-from streamphi.core.rows.batch import NO_MARKS, NO_SIDES, Rows
+from streamphi.core.rows.batch import NO_MARKS, NO_SIDES, Rows, none_for_nan
 from streamphi.core.rows.layout import BLANK, CLOSE, EVENTS, MOVE, PASS, PEEK, READ, RESUME, STOP
 from streamphi.core.values import Waits
 from streamphi.core.waits import shaping
@@ -21,14 +21,10 @@ from streamphi.core.waits.following import MOST_ROWS, follow, shift
 from streamphi.core.waits.quantiles import CHANCES, LEVELS, QUANTILES, WHOLE
 from streamphi.core.waits.state import CONTEXT, NEXT, Arrays
 
-__all__ = ["NEXT", "Curve", "known"]
+__all__ = ["NEXT", "Curve"]
 
 NO_CHAINS, _NO_READINGS = np.zeros((1, 0)), np.zeros((0, 0))
 _SHORTEST_TRACE, _LONGEST_TRACE = 4, 1024  # Rows. More make a kernel call's own cost small.
-
-
-def known(numbers: list[float]) -> Waits:
-    return [None if number != number else number for number in numbers]
 
 
 class Curve(Holder[Arrays]):
@@ -62,7 +58,7 @@ class Curve(Holder[Arrays]):
                 self._peek(rows, marks, out)
             else:
                 self._run(rows, rows.table, marks, chains, out)
-            return [*map(known, out.tolist())]
+            return [*map(none_for_nan, out.tolist())]
         if (kind == PASS and self.due <= row.time) or (kind == CLOSE and self.is_open(row.slot)):
             self._run(rows, rows.table)
         elif kind == STOP and self.timed:

@@ -1,6 +1,6 @@
 """The stage that says how long until a key's next event, and until its end."""
 
-from streamphi.core.kit.packing import Stored
+from streamphi.core.values import Stored
 from streamphi.core.rows.batch import Rows
 from streamphi.core.rows.layout import CLOSE
 from streamphi.core.stage import Setup, Stage

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 
+from streamphi.core.values import Stored
 from streamphi.core.kit.compiling import Array
 from streamphi.core.symbols.engine.counting import UNSEEN, Window
 
@@ -13,7 +14,7 @@ _TEXT_BYTES = 160  # A text of about 50 letters, with its place in the list and 
 KEPT = 0.75  # Of the limit, when room is made. That takes a pass over the counts, so it frees many.
 
 
-class SavedAlphabet(Struct, forbid_unknown_fields=True):
+class SavedAlphabet(Stored):
     names: list[str]
     overflowed: int = 0
     room_at: int = 0

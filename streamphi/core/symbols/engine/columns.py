@@ -9,6 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from msgspec import Struct
 
+from streamphi.core.values import Stored
 from streamphi.core.symbols.engine.alphabet import Alphabet, SavedAlphabet
 from streamphi.core.symbols.engine.arrays import Engine
 from streamphi.core.symbols.engine.counting import MAX_WIDTH, lens_record
@@ -20,7 +21,7 @@ PAIRED_FIELDS = 4  # Maps can use any one field, any two of the first four, or t
 MISSING_TEXT = "(missing)"
 
 
-class Lens(Struct, forbid_unknown_fields=True):
+class Lens(Stored):
     """One family of trees. `missed_bits` is what it is charged for the events before it joined."""
 
     family: int
@@ -29,7 +30,7 @@ class Lens(Struct, forbid_unknown_fields=True):
     machine: str | None = None
 
 
-class SavedColumns(Struct, forbid_unknown_fields=True):
+class SavedColumns(Stored):
     lenses: list[Lens]
     families: int
     fields: dict[str, tuple[int, SavedAlphabet]]  # The column and its values.

@@ -10,7 +10,8 @@ import numpy as np
 
 from streamphi.core.kit.compiling import Array, doubled
 from streamphi.core.kit.lanes import LANES
-from streamphi.core.kit.packing import Section, Stored, below, columns_of, newer, pack, require
+from streamphi.core.kit.packing import Section, below, columns_of, newer, pack, require
+from streamphi.core.values import Stored
 from streamphi.core.symbols.engine import state as st
 from streamphi.core.symbols.engine.arrays import LONG_WINDOW, MAX_BIASES, first_head, scratch_for
 from streamphi.core.symbols.engine.counting import CAP, LENS, MARKERS, MOMENT, UNSEEN, Window

@@ -9,6 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from msgspec import Struct
 
+from streamphi.core.values import Stored
 from streamphi.core.kit.compiling import Array
 from streamphi.core.map_report import Candidate
 from streamphi.core.symbols.engine.active import DISCOUNT
@@ -41,7 +42,7 @@ FIRST_INTERVAL, STEADY_INTERVAL = 16, 4096
 _RESTS = 4  # A larger one waits so many times what a selection costs.
 
 
-class Progress(Struct, forbid_unknown_fields=True):
+class Progress(Stored):
     """Positions count learnt events."""
 
     name: str = "order-0"

@@ -2,7 +2,7 @@
 
 import math
 
-from streamphi.core.kit.packing import Stored
+from streamphi.core.values import Stored
 from streamphi.core.rows.batch import ALL, Rows
 from streamphi.core.rows.layout import EVENTS, PASS
 from streamphi.core.stage import Setup, Stage

@@ -4,7 +4,8 @@ import numpy as np
 
 from streamphi.core.explanation import NextExplanation
 from streamphi.core.kit.compiling import Array, direct
-from streamphi.core.kit.packing import Stored, pack, require, values_of
+from streamphi.core.kit.packing import pack, require, values_of
+from streamphi.core.values import Stored
 from streamphi.core.kit.tables import KEY, Axis, kept, resized
 from streamphi.core.map_report import MapReport
 from streamphi.core.model import Model
