@@ -4,9 +4,9 @@ import numpy as np
 from msgspec import Struct
 
 from streamphi.core.pipeline import Pipeline
+from streamphi.core.symbol_model import SymbolModel
 from streamphi.core.symbols.engine.contexts import counts_of
 from streamphi.core.symbols.engine.trie import NODES, ROOT, START
-from streamphi.core.symbol_model import SymbolModel
 from streamphi.core.waits.typical import typical_waits
 
 

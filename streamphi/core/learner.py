@@ -245,7 +245,7 @@ class Learner:
         )
 
     def _why(self, name: str, probability: float | None) -> TargetExplanation:
-        """A stage that has yet to hear of the key's last event could only explain the one before."""
+        """A stage yet to hear of the key's last event could only explain the one before."""
         pipeline, slot = self._pipeline, self._pipeline.reading.first.slot
         stage, doubted = pipeline.targets_of(name), pipeline.is_doubted(slot)
         known = probability is not None and not (doubted and stage.waits_for_time)

@@ -29,7 +29,7 @@ class Model(Holder[Any], ABC):
 
     @abstractmethod
     def room(self, batch: Batch, start: int, stop: int) -> int:
-        """Where a batch from `start` must stop: only its last event may change the map or a code."""
+        """Where a batch from `start` must stop: only its last event may change a map or a code."""
 
     @abstractmethod
     def take(self, rows: Rows, outcome: Outcome | None) -> None:

@@ -11,7 +11,6 @@ from streamphi.core.absence.overdue_keys import OverdueKeys
 from streamphi.core.absence.overdue_symbols import OverdueSymbols
 from streamphi.core.absence.silence import Silence
 from streamphi.core.alerts import book
-from streamphi.core.unusual import Unusual
 from streamphi.core.histories.stage import KeyHistories
 from streamphi.core.kit.compiling import doubled
 from streamphi.core.kit.tables import KEY, SYMBOL
@@ -29,10 +28,11 @@ from streamphi.core.stage import Setup, Stage
 from streamphi.core.symbols.engine.counting import UNSEEN
 from streamphi.core.targets.precursors import Precursors
 from streamphi.core.targets.stage import Targets
+from streamphi.core.unusual import Unusual
 from streamphi.core.values import Alert, Outcome, Prediction, Snapshot
 from streamphi.core.waits.stage import KeyWaits
 
-# Rows in a batch. The most stay in the processor's cache. Where batches are soon cut, few are tried.
+# Rows in a batch. The most fit the processor's cache. Where batches are soon cut, few are tried.
 _FEWEST_ROWS, _MOST_ROWS = 24, 2048
 
 
@@ -250,7 +250,8 @@ class Pipeline:
         """Give back the room of keys that have gone. No slot moves while an event is in doubt."""
         if (always or is_sparse(self.keys.head, self._slots)) and not self.sequencer.doubt:
             slots, self._slots = self.keys.closed_up()
-            for holder in (self.sequencer, self.model, *self._active):
+            self.sequencer.keep_keys(slots, self._slots)
+            for holder in (self.model, *self._active):
                 holder.keep_keys(slots, self._slots)
 
     def sizes(self) -> tuple[int, int]:

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from pydantic import ValidationError
 
+from streamphi.core import symbol_model
 from streamphi.core.alerts import book
 from streamphi.core.control import controller
 from streamphi.core.kit.packing import newer, pack, require, values_of
@@ -12,7 +13,6 @@ from streamphi.core.migrations import format1, format2
 from streamphi.core.options import ModelSettings
 from streamphi.core.pipeline import Pipeline
 from streamphi.core.rows import keys, sequencer
-from streamphi.core import symbol_model
 from streamphi.core.symbols.engine.sections import contexts_in
 from streamphi.core.symbols.engine.state import MISSING
 from streamphi.core.values import DamagedSnapshot, NewerFormat, Snapshot, WouldLose

@@ -16,7 +16,7 @@ from streamphi.core.model import Model
 from streamphi.core.options import ModelSettings
 from streamphi.core.rows.batch import Rows
 from streamphi.core.rows.keys import Keys
-from streamphi.core.values import Snapshot
+from streamphi.core.values import Snapshot, Stored
 
 Values = TypeVar("Values")
 
@@ -55,7 +55,7 @@ class Stage(Holder[Tables]):
 
     def values(self) -> Any:
         """What it stores besides its tables."""
-        return None
+        return Stored()
 
     def saved(self) -> bytes:
         return pack(self.version, self.values(), stored_columns(self.tables))
@@ -65,7 +65,7 @@ class Stage(Holder[Tables]):
         if self.section not in snapshot:
             return new(kind)
         section = Section(snapshot, self.section, self.version)
-        section.values(None)
+        section.values(Stored)
         return section.tables(kind)
 
     def stored_values(self, snapshot: Snapshot, kind: type[Values]) -> Values:

@@ -5,7 +5,6 @@ import numpy as np
 from streamphi.core.explanation import NextExplanation
 from streamphi.core.kit.compiling import Array, direct
 from streamphi.core.kit.packing import pack, require, values_of
-from streamphi.core.values import Stored
 from streamphi.core.kit.tables import KEY, Axis, kept, resized
 from streamphi.core.map_report import MapReport
 from streamphi.core.model import Model
@@ -31,7 +30,7 @@ from streamphi.core.symbols.selection.selector import (
     Selector,
     select_into,
 )
-from streamphi.core.values import Outcome, Prediction, Snapshot, Switch
+from streamphi.core.values import Outcome, Prediction, Snapshot, Stored, Switch
 
 SECTIONS = ("alphabets", "selection", *sections.SECTIONS)
 ALPHABETS_VERSION = 1
@@ -61,6 +60,8 @@ class _Selection(Stored):
 
 class SymbolModel(Model):
     """The `Model` of predict mode. Codes change when an alphabet makes room."""
+
+    _lone: Told | None  # Kept for the predictions that come one at a time.
 
     def __init__(self, settings: ModelSettings, snapshot: Snapshot) -> None:
         self.settings = settings
@@ -122,10 +123,10 @@ class SymbolModel(Model):
         return start + max(self._coder.fitting(batch, start, stop), 1)
 
     def take(self, rows: Rows, outcome: Outcome | None) -> None:
-        if (sides := rows.batch.sides) and not self.frozen:
-            if self.columns.adds_field(side := sides[rows.start] or {}):
-                self.columns.add_fields(side, self.selector.cost_now)
-                self._make_room()
+        side = rows.batch.sides and rows.batch.sides[rows.start]
+        if side and not self.frozen and self.columns.adds_field(side):
+            self.columns.add_fields(side, self.selector.cost_now)
+            self._make_room()
         coder, values = self._coder, self._coder.code(rows)
         telling = rows.predictions is not None or bool(self.forecaster.targets)
         told = self._told(rows) if telling else self._untold
@@ -203,7 +204,7 @@ class SymbolModel(Model):
         return slow
 
     def _make_room(self) -> None:
-        self._lone: Told | None = None
+        self._lone = None
         self.codes = len(self.alphabet.names)
         self._coder.renew()
         self._calm_until, prunes = 0, self.engine.prunes

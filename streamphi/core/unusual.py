@@ -2,11 +2,10 @@
 
 import math
 
-from streamphi.core.values import Stored
 from streamphi.core.rows.batch import ALL, Rows
 from streamphi.core.rows.layout import EVENTS, PASS
 from streamphi.core.stage import Setup, Stage
-from streamphi.core.values import Alert
+from streamphi.core.values import Alert, Stored
 
 # Either, without another unusual event, clears the alert. So the few events that a fault throws out
 # are one incident, and on a slow stream it stands long enough for a scrape or a person to see it.

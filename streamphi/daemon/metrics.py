@@ -167,7 +167,9 @@ def _histograms(status: Status) -> Iterator[Metric]:
     yield _histogram("commit_seconds", "Time a commit took.", status.commit_seconds)
     yield _histogram("wake_seconds", "Time a stream took to wake.", status.wake_seconds)
     yield _histogram("loop_lag_seconds", "How late the event loop ran.", status.loop_lag_seconds)
-    yield _histogram("event_surprise", "Each judged event's surprise, in bits.", status.surprise_bits)
+    yield _histogram(
+        "event_surprise", "Each judged event's surprise, in bits.", status.surprise_bits
+    )
 
 
 def _gauge(name: str, meaning: str, value: float) -> Metric:

@@ -5,8 +5,7 @@ from array import array
 
 from msgspec import Struct, field
 
-from streamphi.core.values import Stored
-from streamphi.core.values import Event, Events, Outcome, Switch
+from streamphi.core.values import Events, Outcome, Stored, Switch
 
 RECENT_EVENTS = 48
 RECENT_SWITCHES = 64

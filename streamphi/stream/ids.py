@@ -20,8 +20,7 @@ from itertools import islice, takewhile
 from msgspec import Struct
 from msgspec.structs import replace
 
-from streamphi.core.values import Stored
-from streamphi.core.values import BareEvents, Event, Events
+from streamphi.core.values import BareEvents, Event, Events, Stored
 from streamphi.stream.records import Heard
 
 DIGEST_BYTES = 8

@@ -3,10 +3,8 @@
 from typing import NamedTuple
 
 import msgspec
-from msgspec import Struct
 
-from streamphi.core.values import Stored
-from streamphi.core.values import Alert
+from streamphi.core.values import Alert, Stored
 
 _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Alert).decode
 _ENTRY_BYTES = 130  # What Python adds to each: a tuple, a number and the head of the bytes.

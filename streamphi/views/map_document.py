@@ -5,10 +5,10 @@ from itertools import islice
 
 from msgspec import Struct
 
+from streamphi.core.flow import Flow
 from streamphi.core.learner import Learner
 from streamphi.core.map_report import MapReport, StateCounts
-from streamphi.core.reading.reports import shorten
-from streamphi.core.timeline.flow import Flow
+from streamphi.core.symbols.readout.reports import shorten
 from streamphi.reports import maps
 from streamphi.reports.layout import Part
 from streamphi.reports.wording import habitual, state_words

@@ -5,9 +5,9 @@ import tracemalloc
 from itertools import combinations
 
 import pytest
+from streamphi.core.observers.observer import Now, Step
 
 from streamphi import Event, Learner, ModelSettings
-from streamphi.core.observers.observer import Now, Step
 from streamphi.core.options import seconds
 from streamphi.core.patterns.stage import Patterns
 

@@ -6,9 +6,9 @@ from collections import defaultdict
 
 import numpy as np
 import pytest
+from streamphi.core.observers.steps import STEP, Steps
 
 from streamphi import Event, Learner, ModelSettings
-from streamphi.core.observers.steps import STEP, Steps
 from streamphi.core.options import seconds
 from streamphi.core.targets.precursors import Saved, Tally
 from streamphi.core.targets.precursors_kernel import MOST_OPEN

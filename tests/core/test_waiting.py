@@ -7,10 +7,10 @@ from itertools import accumulate, pairwise
 import msgspec
 import numpy as np
 import pytest
+from streamphi.core.observers.steps import STEP
 
 from streamphi import Event, Learner, ModelSettings
 from streamphi.core.migrations import curves1 as format1
-from streamphi.core.observers.steps import STEP
 from streamphi.core.values import DamagedSnapshot, WouldLose
 from streamphi.core.waits import shaping, state
 from streamphi.core.waits.curve import Curve, steps_at

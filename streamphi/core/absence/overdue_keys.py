@@ -73,10 +73,10 @@ class OverdueKeys(Stage[WaitTables]):
     def take(self, rows: Rows) -> None:
         s, row, last = self._state, rows.first, rows.count - 1
         if rows.kind == EVENTS:
-            if self.starts_at_next_key and rows.keys[last] is not None:
-                if not math.isnan(time := rows.at(last, "now")):
-                    self._count(row.seq + last, time, rows.frozen)
-                    self._plan(time + self._spacing(self._usual()))
+            starts = self.starts_at_next_key and rows.keys[last] is not None
+            if starts and not math.isnan(time := rows.at(last, "now")):
+                self._count(row.seq + last, time, rows.frozen)
+                self._plan(time + self._spacing(self._usual()))
         elif rows.kind == PASS:
             while self.due <= row.time:
                 self._round(self.due, row.seq - 1, rows.frozen)

@@ -22,8 +22,7 @@ import msgspec
 from msgspec.structs import replace
 
 from streamphi.core.kit.packing import newer, pack, values_of
-from streamphi.core.values import Stored
-from streamphi.core.values import Alert, AlertKind, Snapshot
+from streamphi.core.values import Alert, AlertKind, Snapshot, Stored
 
 SECTION, VERSION = "alerts", 1
 MOST_TOGETHER = 1000  # Alerts that one clearing ends. An incident with more is told in parts.

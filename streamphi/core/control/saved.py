@@ -2,13 +2,13 @@
 
 import msgspec
 
-from streamphi.core.values import Stored
 from streamphi.core.control.contest import COLUMNS, OBSERVATION, ONE_STATE
 from streamphi.core.control.planning import Place, Plan
 from streamphi.core.control.rewards import RewardBins, RewardCounts
 from streamphi.core.symbols.engine.trie import START
 from streamphi.core.symbols.selection.maps import Tree
 from streamphi.core.symbols.selection.selector import Progress
+from streamphi.core.values import Stored
 
 # As tracemalloc counts them. The last is for all the small objects of a controller.
 _OPTION_BYTES, _COUNTS_BYTES, _TRAIL_BYTES, _OBJECTS_BYTES = 500, 360, 1500, 16_000

@@ -43,7 +43,7 @@ def columns_of(table: str, items: Array, fields: Iterable[str] | None = None) ->
 
 def stored_columns(tables: tuple[Any, ...]) -> dict[str, Array]:
     """The columns of declared tables, for `Section.tables` to read back."""
-    columns = {}
+    columns: dict[str, Array] = {}
     for name, table in declared(type(tables)).items():
         if table.stored:
             items = getattr(tables, name)

@@ -1,4 +1,4 @@
-"""Migrates a learner's snapshot from format 2, whose observers each had a section without a version.
+"""Migrates a learner's snapshot from format 2, in which most sections had no version.
 
 The layouts here are frozen copies of that release's. Its times were Unix seconds, and so they stay:
 the axis begins with an origin of 0. The alerts that stood move into the book, and get their ids.
@@ -165,13 +165,13 @@ class _Stages:
         old["alerted"], old["alerted_before"] = old.get("alerted", (0, 0))
         old.pop("gaps", None)
         head = _head("head", old | {"standing": bool(standing)})
-        return pack(1, None, head | (columns_of("cells", cells) if len(cells) else {}))
+        return pack(1, {}, head | (columns_of("cells", cells) if len(cells) else {}))
 
     def _overdue_symbols(self, old: Fields) -> bytes:
         self._stand(*old.get("standing", ()))
         symbols = np.frombuffer(old.get("symbols", b""), _RHYTHM)
         head = _head("head", old.get("head", {}) | {"symbols": len(symbols)})
-        return pack(1, None, head | columns_of("symbols", grown(symbols, len(symbols) + 1)))
+        return pack(1, {}, head | columns_of("symbols", grown(symbols, len(symbols) + 1)))
 
     def _unusual(self, old: Fields) -> bytes:
         self._stand(old.pop("standing"))
@@ -194,9 +194,7 @@ class _Stages:
     def _overdue_keys(self, old: Fields) -> bytes:
         self._stand(*old.pop("standing", ()))
         waits = np.frombuffer(old.pop("waits", b""), _WAIT)
-        return pack(
-            1, None, _head("head", old) | (columns_of("waits", waits) if len(waits) else {})
-        )
+        return pack(1, {}, _head("head", old) | (columns_of("waits", waits) if len(waits) else {}))
 
     def _precursors(self, old: Fields) -> bytes:
         targets = {asked: tally(asked, body) for asked, body in old.get("targets", {}).items()}
@@ -206,4 +204,4 @@ class _Stages:
         places = np.frombuffer(old["places"], "<u4")[: self.length]
         table = np.frombuffer(old["histories"], _HISTORY)[grown(places, self.length)]
         fields = [name for name in _HISTORY.names or () if name != "resting"]
-        return pack(1, None, columns_of("keys", table, fields))
+        return pack(1, {}, columns_of("keys", table, fields))

@@ -13,12 +13,11 @@ import numpy as np
 from msgspec import Struct
 
 from streamphi.core.kit.compiling import Array
-from streamphi.core.values import Stored
 from streamphi.core.options import ANY, Pattern, seconds
 from streamphi.core.rows.batch import Rows
 from streamphi.core.rows.layout import CLOSE, EVENTS
 from streamphi.core.stage import Setup, Stage
-from streamphi.core.values import Alert
+from streamphi.core.values import Alert, Stored
 
 KEY_BYTES, START_BYTES = 200, 32  # As measured by tracemalloc.
 NEVER = -math.inf  # The start of a partial match that doesn't exist.

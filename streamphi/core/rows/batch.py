@@ -109,8 +109,8 @@ class Rows:
         """The key that had this slot after event `seq`."""
         if self.kind == EVENTS and seq >= self.first.seq:
             heard = self.table["slot"][: seq - self.first.seq + 1]
-            for row in np.flatnonzero(heard == slot)[-1:].tolist():
-                return self.keys[row]
+            if len(own := np.flatnonzero(heard == slot)):
+                return self.keys[int(own[-1])]
         return self.names[slot]
 
     def marks_of(self, awaited: Awaited) -> Array:

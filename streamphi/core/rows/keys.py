@@ -49,7 +49,7 @@ class Keys(Holder[KeyTables]):
                 resting = status == RESTING
                 status[resting] = WATCHED
                 tables.slots["turn"][resting] -= tables.head["turns"]
-        self.slots: dict[str | None, int] = {None: NO_KEY, **slots}
+        self.slots = dict[str | None, int]([(None, NO_KEY), *slots.items()])
         self._name_bytes = sum(map(_bytes, slots))
         self.names: list[str | None] = []
         self.adopt(tables)

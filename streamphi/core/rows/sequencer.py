@@ -14,7 +14,6 @@ from msgspec import Struct
 
 from streamphi.core.kit.compiling import Array, direct
 from streamphi.core.kit.packing import Section, pack, require, stored_columns
-from streamphi.core.values import Stored
 from streamphi.core.kit.tables import KEY, new, records
 from streamphi.core.options import ModelSettings
 from streamphi.core.rows import key_lists as lists
@@ -25,7 +24,7 @@ from streamphi.core.rows.keys import Keys
 from streamphi.core.rows.layout import BLANK, CLOSE, EVENTS, MOVE, NO_KEY, PASS, RESUME, STOP
 from streamphi.core.rows.sequencing import APART, NEW_QUARTER, QUARTER_SECONDS, sequence
 from streamphi.core.rows.week import minute_of_week
-from streamphi.core.values import Snapshot
+from streamphi.core.values import Snapshot, Stored
 
 SECTION, VERSION = "clock", 1
 _PAST_ROUNDING = 0.001  # Seconds, so that a key is surely idle when its time is said to be due.
@@ -265,7 +264,7 @@ class Sequencer:
         return rows
 
     def due(self, waiting: bool) -> float:
-        """When `advance` next has work for the sequencer. `waiting` is whether a stage needs time."""
+        """When `advance` next has work here. `waiting` is whether a stage needs the time."""
         clock, idle_at = self.clock, lists.idle_at(self.keys.head, self.keys.rows)
         if clock.interrupted and (waiting or idle_at < math.inf):
             # At once: nothing that waits can go on without the time.

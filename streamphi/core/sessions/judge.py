@@ -5,7 +5,6 @@ from itertools import chain
 
 from msgspec import field
 
-from streamphi.core.values import Stored
 from streamphi.core.sessions import kinds, signals
 from streamphi.core.sessions.admission import (
     FLOOD,
@@ -33,7 +32,7 @@ from streamphi.core.sessions.signals import (
     Reason,
 )
 from streamphi.core.sessions.verdicts import Verdict, kind_signature, symbol_signature
-from streamphi.core.values import SymbolCount, checked_signature
+from streamphi.core.values import Stored, SymbolCount, checked_signature
 
 MOST_LABELS, LABEL_BYTES = 10_000, 100  # Far more than people give by hand.
 REVIEW_EVERY = 256  # Sessions. A review costs about as much as a few of them.

@@ -6,8 +6,8 @@ Only a quiet signal flags. Flagged sessions aren't learnt, so an incident makes 
 
 import math
 
-from streamphi.core.values import Stored
 from streamphi.core.sessions.kinds import Counts, Kind, Kinds
+from streamphi.core.values import Stored
 
 # A session has a symbol that is not normal; holds no whole normal kind; lacks a symbol that nearly
 # all have; is of no normal kind;

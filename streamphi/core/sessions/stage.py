@@ -7,14 +7,13 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from streamphi.core.kit.compiling import Array
-from streamphi.core.values import Stored
 from streamphi.core.rows.batch import Rows
 from streamphi.core.rows.layout import CLOSE, EVENTS, MISSED, PASS
 from streamphi.core.sessions import judge
 from streamphi.core.sessions.kinds import Counts, Pair
 from streamphi.core.sessions.verdicts import LISTED, Verdict
 from streamphi.core.stage import Setup, Stage
-from streamphi.core.values import Alert
+from streamphi.core.values import Alert, Stored
 
 # Either, without another flagged session, clears the alert. So an incident is one standing alert.
 CALM_SESSIONS, CALM_SECONDS = 50, 300.0

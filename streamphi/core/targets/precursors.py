@@ -11,14 +11,13 @@ import numpy as np
 
 from streamphi.core.kit.compiling import Array, direct, doubled
 from streamphi.core.kit.packing import Section, pack, require, stored_columns
-from streamphi.core.values import Stored
 from streamphi.core.kit.tables import POOL, Holder, new, resized
 from streamphi.core.options import END, ModelSettings, Target, seconds
 from streamphi.core.rows.batch import NO_MARKS, Rows
 from streamphi.core.rows.layout import BLANK_ROW, CLOSE, EVENTS
 from streamphi.core.stage import Setup, Stage
 from streamphi.core.targets.precursors_kernel import TallyTables, count_followers
-from streamphi.core.values import Precursor
+from streamphi.core.values import Precursor, Stored
 
 VERSION = 2
 LISTED = 10  # More than a person reads, in a report or an answer.

@@ -11,13 +11,12 @@ import numpy as np
 from streamphi.core.explanation import Factor
 from streamphi.core.kit.calibration import calibration
 from streamphi.core.kit.compiling import Array
-from streamphi.core.values import Stored
 from streamphi.core.options import Awaited, Target
 from streamphi.core.rows.batch import NO_MARKS, Rows, none_for_nan
 from streamphi.core.rows.layout import CLOSE, EVENTS, PASS, PEEK, READ, RESUME, STOP
 from streamphi.core.stage import Setup, Stage
 from streamphi.core.targets.warnings import Warnings
-from streamphi.core.values import Prediction, TargetScore, Waits
+from streamphi.core.values import Prediction, Stored, TargetScore, Waits
 from streamphi.core.waits import shaping
 from streamphi.core.waits.curve import NO_CHAINS, Curve
 from streamphi.core.waits.factors import factors
@@ -116,7 +115,7 @@ def _warnings(target: Target, setup: Setup, unclaimed: list[tuple[str, float, by
 
 
 class Targets(Stage[tuple[()]]):
-    """The targets that are `timed`, or the others. A timed one is also asked during each silence."""
+    """The targets that are `timed`, or the others. A timed one is also asked in each silence."""
 
     predicts = True
 

@@ -1,4 +1,4 @@
-"""A curve: how long until one thing comes, for every key. That is its next event, its end or a target.
+"""A curve: for every key, how long until one thing comes: its next event, its end or a target.
 
 >>> curve, rows = Curve(shaping.new(NEXT, True, (), False)), Rows(100)
 >>> rows.table["time"] = rows.table["now"] = np.arange(100) * 10.0
@@ -45,7 +45,7 @@ class Curve(Holder[Arrays]):
         self._fields, self._width = c.sides.shape[1], len(LEVELS) + len(self.spans)
 
     def take(self, rows: Rows, marks: Array = NO_MARKS, chains: Array = NO_CHAINS) -> list[Waits]:
-        """If the rows carry predictions, gives for each the quantiles and then the horizons' chances.
+        """For each prediction that the rows carry, gives the quantiles and the horizons' chances.
 
         `chains` has, by row and horizon, the probability by the active map.
         """

@@ -171,7 +171,7 @@ def halved(c: Arrays) -> Arrays:
 def _only(c: Arrays, kept: Array) -> Arrays:
     kept[: BASE + 1] = True
     c.head["rows"] = count = np.count_nonzero(kept)
-    return tables.kept(c, CONTEXT, np.flatnonzero(kept), count)
+    return tables.kept(c, CONTEXT, np.flatnonzero(kept), int(count))
 
 
 def compacted(c: Arrays) -> Arrays:
@@ -232,7 +232,7 @@ def _has_its_shapes(c: Arrays) -> bool:
 
 
 def _stays_within(c: Arrays) -> bool:
-    """Whether every list ends, and the numbers that no declaration covers lead into their arrays."""
+    """Whether every list ends, and the indexes that no declaration covers lead somewhere."""
     slots, questions, bins = c.slots, c.questions[: c.head["questions"][0]], len(c.edges)
     links = np.concatenate([questions["next"], c.head["free"], slots["late"], c.cursors[:, -1]])
     return (

@@ -1,9 +1,9 @@
 """The stage that says how long until a key's next event, and until its end."""
 
-from streamphi.core.values import Stored
 from streamphi.core.rows.batch import Rows
 from streamphi.core.rows.layout import CLOSE
 from streamphi.core.stage import Setup, Stage
+from streamphi.core.values import Stored
 from streamphi.core.waits import shaping
 from streamphi.core.waits.curve import Curve
 from streamphi.core.waits.quantiles import LEVELS
@@ -16,7 +16,7 @@ class Saved(Stored):
 
 
 class KeyWaits(Stage[tuple[()]]):
-    """`curves` has those in use, "next" and "end". One that the settings no longer ask for is kept."""
+    """`curves` has those in use, "next" and "end". One that is no longer wanted is only kept."""
 
     section = "waits"
     waits_for_time = predicts = True

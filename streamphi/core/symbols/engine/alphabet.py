@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-from msgspec import Struct
 
-from streamphi.core.values import Stored
 from streamphi.core.kit.compiling import Array
 from streamphi.core.symbols.engine.counting import UNSEEN, Window
+from streamphi.core.values import Stored
 
 UNSEEN_TEXT = "(unseen)"
 _TEXT_BYTES = 160  # A text of about 50 letters, with its place in the list and the dict.

@@ -7,15 +7,14 @@ over which maps compete, and all three give the blend further contexts.
 from collections.abc import Callable
 
 import numpy as np
-from msgspec import Struct
 
-from streamphi.core.values import Stored
 from streamphi.core.symbols.engine.alphabet import Alphabet, SavedAlphabet
 from streamphi.core.symbols.engine.arrays import Engine
 from streamphi.core.symbols.engine.counting import MAX_WIDTH, lens_record
 from streamphi.core.symbols.engine.state import MISSING
 from streamphi.core.symbols.engine.trie import ACTIVE, ROOT
 from streamphi.core.symbols.engine.user_machine import Machine
+from streamphi.core.values import Stored
 
 PAIRED_FIELDS = 4  # Maps can use any one field, any two of the first four, or the first few.
 MISSING_TEXT = "(missing)"

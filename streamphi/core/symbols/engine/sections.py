@@ -11,7 +11,6 @@ import numpy as np
 from streamphi.core.kit.compiling import Array, doubled
 from streamphi.core.kit.lanes import LANES
 from streamphi.core.kit.packing import Section, below, columns_of, newer, pack, require
-from streamphi.core.values import Stored
 from streamphi.core.symbols.engine import state as st
 from streamphi.core.symbols.engine.arrays import LONG_WINDOW, MAX_BIASES, first_head, scratch_for
 from streamphi.core.symbols.engine.counting import CAP, LENS, MARKERS, MOMENT, UNSEEN, Window
@@ -19,7 +18,7 @@ from streamphi.core.symbols.engine.scores import new_held, new_scores
 from streamphi.core.symbols.engine.slots import DEPTH, ORDERS
 from streamphi.core.symbols.engine.trie import ACTIVE, CELL, MAX_TOKENS, NODE, Trie, with_room
 from streamphi.core.symbols.engine.weights import LAST_OWN_SET, first_weights, input_names, sets_for
-from streamphi.core.values import Snapshot
+from streamphi.core.values import Snapshot, Stored
 
 SECTIONS = ("counts", "histories", "blend", "window", "scores")
 COUNTS_VERSION = 1

@@ -7,9 +7,7 @@ often at first, and later at intervals that keep its share of the work constant.
 from collections.abc import Callable
 
 import numpy as np
-from msgspec import Struct
 
-from streamphi.core.values import Stored
 from streamphi.core.kit.compiling import Array
 from streamphi.core.map_report import Candidate
 from streamphi.core.symbols.engine.active import DISCOUNT
@@ -34,7 +32,7 @@ from streamphi.core.symbols.selection.change import CHECK_EVERY, changed_since
 from streamphi.core.symbols.selection.cost import TIE
 from streamphi.core.symbols.selection.machines import pour
 from streamphi.core.symbols.selection.survey import Comparison, Shape, active_shape, inner_nodes
-from streamphi.core.values import Outcome, Switch
+from streamphi.core.values import Outcome, Stored, Switch
 
 # Events between selections: the fewest that can tell maps apart, and the most that a stream with
 # few contexts waits, where a selection is a small share of the work.
