@@ -99,6 +99,7 @@ class Pipeline:
     def learn(self, batch: Batch, start: int, outcome: Outcome | None) -> Rows:
         """Learn the event at `start`, and as many after it as can go with it. Gives their rows."""
         model, stop = self.model, len(batch.symbols)
+        before = model.seq
         if stop - start > 1:
             stop = model.room(batch, start, min(stop, start + self._reach))
         try:
@@ -106,6 +107,9 @@ class Pipeline:
                 if rows.kind == EVENTS and rows.heard_by != WAITING:
                     self._model_takes(rows, outcome)
                 self._take(rows)
+        except Exception:
+            self.keys.mend(unlearnt=model.seq == before)
+            raise
         finally:
             if self.book.untold:
                 untold = self.book.drain()
@@ -238,7 +242,9 @@ class Pipeline:
 
     def _recode(self, rows: Rows) -> None:
         """Codes change only after an event that came alone."""
-        recodings = self.model.recodings
+        recodings, row = self.model.recodings, rows.first
+        if rows.heard_by == ALL:  # The silence before the event is judged by the codes it had.
+            self._take(self.sequencer.signal(PASS, row.time + row.origin, seq=row.seq - 1))
         for stage in self._active:
             stage.recode(recodings)
         for column, codes in recodings.items():

@@ -6,7 +6,10 @@ from streamphi.core.values import Totals
 
 
 class Scores(Struct):
-    """Means over some `events`. Log loss is in bits an event, and accuracy is a share."""
+    """Means over some `events`, each scored by the prediction that was published for its key.
+
+    Log loss is in bits an event, and accuracy is a share.
+    """
 
     events: int
     log_loss_bits: float
@@ -28,7 +31,7 @@ def scores(totals: Totals, before: Totals | None = None) -> Scores | None:
     def gained(name: str) -> float:
         return float(getattr(totals, name) - getattr(before, name, 0))
 
-    if not (events := int(gained("events"))):
+    if not (events := int(gained("scored"))):
         return None
     sums = ("surprise_bits", "active_bits", "baseline_bits", "last_symbol_bits", "hits", "repeats")
     return Scores(events, *(gained(name) / events for name in sums))

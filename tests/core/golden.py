@@ -59,7 +59,7 @@ ROOMS = ["hall", "kitchen", "hall", "front_door", "bed", "bath"]
 STATES = ["Idle", "Starting", "Execute", "Execute", "alarm 6", "Holding", "Held", "Execute"]
 LOG = ["login", "cart", "cart", "pay", "logout", "logout"]
 TICKET = ["new", "assigned", "waiting", "escalated", "closed", "cancelled"]
-CASES = {
+SHIPPED = {
     "home": (shipped("home", "house"), site(ROOMS, gap=200)),
     "home washer": (shipped("home", "washer"), site(["off", "washing", "heating"], gap=600)),
     "plant": (shipped("plant", "plant/a"), site(STATES, keys=4, side=True, gap=40)),
@@ -75,8 +75,9 @@ CASES = {
         shipped("plant", "plant/a", time="event", max_keys=6),
         site(STATES, keys=5, side=True, producer="file"),
     ),
-} | {name: (ModelSettings(**settings), events) for name, (settings, events) in PROMISES.items()}
-CASES = {name: (settings, [*events]) for name, (settings, events) in CASES.items()}
+}
+CASES = {name: (settings, [*events]) for name, (settings, events) in SHIPPED.items()}
+CASES |= {name: (ModelSettings(**given), events) for name, (given, events) in PROMISES.items()}
 
 
 def run(settings, events, size, every=KEPT_EVERY):
@@ -102,5 +103,7 @@ def stored():
 
 if __name__ == "__main__":
     text = json.dumps({name: run(*case, size=1) for name, case in CASES.items()})
-    short = json.loads(text, parse_float=lambda number: float(f"{float(number):.13g}"))
+    short = json.loads(
+        text, parse_float=lambda n: float(f"{float(n):.{8 + 7 * (float(n) > 1e8)}g}")
+    )
     FILE.write_bytes(gzip.compress(json.dumps(short).encode(), mtime=0))

@@ -7,6 +7,7 @@ import pytest
 from msgspec import msgpack
 
 from streamphi import Event, Learner
+from streamphi.core.migrations import format2
 from streamphi.core.migrations import lookout1 as format1
 from streamphi.core.values import DamagedSnapshot
 from tests import naive_absence
@@ -139,8 +140,15 @@ def test_format_1s_gaps_and_standing_alert_carry_over():
     learner.learn(timed([(START, "beat")]))
     standing = {"kind": "silence", "state": "raised", "seq": 1, "time": START + 17.0}
     old = format1._Silence({14: 5000.0}, START, True, standing)  # Gaps of about 10 s.
-    section = {"observer.silence": msgpack.encode(format1._silence(old))}
-    learner = Learner.restore(learner.snapshot() | section)
+    empty = {"names": [], "slots": [], "free": [], "touched": [], "times": [], "eras": []}
+    sections = {
+        "observer.silence": format1._silence(old),
+        "timeline.keys": empty | {"unkeyed": None},
+    }
+    migrated = format2.migrate(
+        {n: msgpack.encode(s) for n, s in sections.items()}, learner.settings
+    )
+    learner = Learner.restore(learner.snapshot() | {n: migrated[n] for n in ("silence", "alerts")})
     assert [alert.time for alert in learner.raised()] == [START + 17]
     assert [alert.state for alert in learner.learn(timed(beats(99, 100, 1))).alerts] == ["cleared"]
     assert 10 < learner.next_due - (START + 99) < 60
@@ -206,13 +214,18 @@ def test_an_alert_clears_though_its_symbol_lost_its_code():
     assert "gone" not in [alert.symbol for alert in learner.raised()]
 
 
-@pytest.mark.parametrize(
-    ("section", "field"), [("observer.silence", "cells"), ("observer.overdue_symbols", "symbols")]
-)
-def test_a_table_of_the_wrong_size_is_refused(section, field):
-    learner = Learner()
-    learner.learn(timed(home(1)))
-    snapshot = learner.snapshot()
-    saved = msgpack.decode(snapshot[section])
+def test_a_table_of_the_wrong_size_is_refused():
+    def shorten(_, columns):
+        columns |= {name: items[8:] for name, items in columns.items() if name.startswith("cells")}
+
     with pytest.raises(DamagedSnapshot):
-        Learner.restore(snapshot | {section: msgpack.encode(saved | {field: saved[field][192:]})})
+        Learner.restore(repacked(Learner().snapshot(), "silence", shorten))
+
+
+@pytest.mark.parametrize(
+    ("symbols", "late"), [(["a", "b", "c"], ["c"]), (["<71", "71..82", ">=82"], [])]
+)
+def test_a_range_of_a_number_is_never_overdue(symbols, late):
+    events = [(START + 60 * n, symbols[n % (3 if n < 3000 else 2)]) for n in range(6000)]
+    alerts = learner_of("overdue").learn(timed(events)).alerts
+    assert [alert.symbol for alert in alerts] == late

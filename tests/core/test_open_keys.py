@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from streamphi import Event, Learner
-from streamphi.core import ranking
+from streamphi.core.pipeline import Pipeline
 
 LOST = {"name": "lost", "symbols": ["lost"], "within": "end"}
 DAY = 86_400
@@ -130,7 +130,7 @@ def test_a_key_from_an_older_snapshot_has_an_unknown_past():
     learner = orders()
     add(learner, old="placed paid")
     snapshot = learner.snapshot()
-    del snapshot["observer.key_histories"]
+    del snapshot["key_histories"]
     learner = Learner.restore(snapshot)
     add(learner, new="placed")
     new, old = learner.keys()
@@ -159,7 +159,7 @@ def test_control_mode_lists_its_keys():
 
 
 def test_only_the_listed_keys_are_forecast(monkeypatch):
-    learner, asked, predict = Learner(), [], ranking.predict
+    learner, asked, predict = Learner(), [], Pipeline.predict
     learner.learn_many("a" * 10_000, keys=range(10_000))
-    monkeypatch.setattr(ranking, "predict", lambda *args: asked.append(1) or predict(*args))
+    monkeypatch.setattr(Pipeline, "predict", lambda *args: asked.append(1) or predict(*args))
     assert len(learner.keys(limit=5)) == len(asked) == 5

@@ -44,9 +44,8 @@ def test_an_alert_clears_when_its_key_closes():
 def test_a_stalled_key_has_the_highest_score():
     learner = learner_of(false_alarm_interval="1d")
     learner.learn(devices(5000, range(3000, 5000)))
-    timeline = learner._timeline
-    scores = timeline.observers.overdue_keys.scores(timeline.clock.now)
-    assert np.flatnonzero(scores >= 1).tolist() == [timeline.keys.slot("0")]
+    scores = learner._pipeline.overdue_keys.scores(learner.clock.now)
+    assert np.flatnonzero(scores >= 1).tolist() == [learner._pipeline.keys.slot("0")]
     assert np.count_nonzero(scores < 1) == 9
 
 

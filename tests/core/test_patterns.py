@@ -5,11 +5,11 @@ import tracemalloc
 from itertools import combinations
 
 import pytest
-from streamphi.core.observers.observer import Now, Step
 
 from streamphi import Event, Learner, ModelSettings
 from streamphi.core.options import seconds
-from streamphi.core.patterns.stage import Patterns
+from streamphi.core.patterns.stage import Matcher, Saved
+from tests.core.rows import rows_of
 
 START = 1.7e9
 FLOOD = {"name": "flood", "steps": ["*"], "times": 11, "within": "10m"}
@@ -70,22 +70,19 @@ def random_patterns(rng):
 def test_matches_and_progress_equal_a_naive_scans(seed):
     rng = random.Random(seed)
     settings = ModelSettings(patterns=random_patterns(rng), alerts=[])
-    observer, since, now = Patterns(settings, None), {}, Now(0, None, False, [])
+    matchers, since = [Matcher(pattern, Saved()) for pattern in settings.patterns], {}
     for n in range(60):
-        slot, time = rng.randrange(2), None if rng.random() < 0.1 else START + n // 2
-        step = Step(str(slot), slot, rng.choice("aabbcd"), time, 0.0)
-        observer.event(step, now)
-        for bit, pattern in enumerate(settings.patterns):
-            events = since.setdefault((slot, bit), [])
-            events.append((step.symbol, time))
+        key, time = rng.choice("xy"), None if rng.random() < 0.1 else START + n // 2
+        symbol, ends = rng.choice("aabbcd"), n % 20 == 19
+        rows = rows_of(symbols=[symbol], keys=[key], time=[time], ends=[ends])
+        for matcher, pattern in zip(matchers, settings.patterns, strict=True):
+            events = since.setdefault((key, pattern.name), [])
+            events.append((symbol, time))
             most = most_steps(pattern, events)
-            if matched := most == len(pattern.steps) * pattern.times:
+            matched = most == len(pattern.steps) * pattern.times
+            assert matcher.marks(rows) == [1 if matched else 2 * most]
+            if matched or ends:
                 events.clear()
-            assert (step.matched >> bit & 1, step.progress[bit]) == (matched, most * (not matched))
-        if n % 20 == 19:
-            observer.key_closed(str(slot), slot, "ended", now)
-            since = {which: events for which, events in since.items() if which[0] != slot}
-    assert now.alerts == []
 
 
 def matches(learner, events):
@@ -148,16 +145,16 @@ def test_a_partial_match_outlives_a_new_name_but_no_new_definition():
 
 
 def test_partial_matches_are_bounded_and_counted():
-    observer, now = Patterns(ModelSettings(patterns=[FLOOD]), None), Now(0, None, False, [])
+    matcher, keys = Matcher(ModelSettings(patterns=[FLOOD]).patterns[0], Saved()), [*range(500)]
     tracemalloc.start()
-    for n in range(15_000):
-        observer.event(Step(None, n % 500, "x", START + n, 0.0), now)
+    for n in range(30):
+        matcher.marks(rows_of(symbols=["x"] * 500, keys=keys, time=[START + 500 * n] * 500))
     traced, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert observer.sizes()[0] == pytest.approx(traced, rel=0.4) and traced < 500 * 1000
-    for slot in range(500):
-        observer.key_closed(None, slot, "idle", now)
-    assert observer.sizes() == (0, 0)
+    assert matcher.memory_bytes == pytest.approx(traced, rel=0.4) and traced < 500 * 1000
+    for key in keys:
+        matcher.drop(key)
+    assert matcher.memory_bytes == 0
 
 
 @pytest.mark.parametrize(

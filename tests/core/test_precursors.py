@@ -4,14 +4,14 @@ import math
 import random
 from collections import defaultdict
 
-import numpy as np
 import pytest
-from streamphi.core.observers.steps import STEP, Steps
 
 from streamphi import Event, Learner, ModelSettings
+from streamphi.core.kit.tables import KEY, SYMBOL
 from streamphi.core.options import seconds
 from streamphi.core.targets.precursors import Saved, Tally
 from streamphi.core.targets.precursors_kernel import MOST_OPEN
+from tests.core.rows import rows_of
 
 START = 1.7e9
 FAULT = {"name": "fault", "symbols": ["fault"], "within": "10m"}
@@ -44,15 +44,17 @@ def naive_counts(histories, target):
 
 def as_steps(events):
     """From (slot, code, time, ends). Code 1 is the fault."""
-    rows = np.zeros(len(events), STEP)
-    rows["slot"], rows["symbol"], rows["time"], rows["ends"] = zip(*events, strict=True)
-    symbols = ["fault" if code == 1 else "other" for code in rows["symbol"]]
-    return Steps(rows, None, [], symbols, False, rows["symbol"] == 1, None)
+    slots, codes, times, ends = zip(*events, strict=True)
+    symbols = ["fault" if code == 1 else "other" for code in codes]
+    return rows_of(symbols=symbols, slot=slots, symbol=codes, time=times, ends=ends)
 
 
 def tally_of(saved=None, **changes):
     settings = ModelSettings(targets=[FAULT | changes])
-    return Tally(settings.targets[0], settings, saved or Saved()), settings.targets[0]
+    tally = Tally(settings.targets[0], settings, saved or Saved())
+    tally.resize(KEY, 64)
+    tally.resize(SYMBOL, 2048)
+    return tally, settings.targets[0]
 
 
 @pytest.mark.parametrize("onset", ["0s", "20s"])
@@ -66,29 +68,30 @@ def test_the_kernel_counts_as_a_naive_scan_does_in_any_batches(within, onset):
             histories.append(current.setdefault(slot, []))
         (current.pop(slot) if ends else current[slot]).append((code, n // 2 * 2, code == 1, ends))
     (whole, target), (parts, _) = (tally_of(within=within, onset=onset) for _ in range(2))
-    whole.hear(as_steps(events))
+    whole.take(as_steps(events))
     for at in range(0, len(events), 30):
-        parts.hear(as_steps(events[at : at + 30]))
-        parts, _ = tally_of(Saved({parts.question: parts.packed()}), within=within, onset=onset)
-    counted = {code: row for code, row in enumerate(whole._counts.tolist()) if row[0]}
+        parts.take(as_steps(events[at : at + 30]))
+        parts, _ = tally_of(Saved({parts.question: parts.saved()}), within=within, onset=onset)
+    counted = {code: row for code, row in enumerate(whole.tables.counts.tolist()) if row[0]}
     assert counted == naive_counts(histories, target)
-    assert parts.packed() == whole.packed()
+    assert (parts.tables.counts == whole.tables.counts).all()
 
 
 def test_a_key_holds_a_bounded_number_of_questions():
     tally, _ = tally_of(within="end")
-    assert sum(tally.sizes()) < 1000
-    tally.hear(as_steps([(0, code, 0, False) for code in range(2, 2000)]))
-    assert tally._counts["asked"].sum() == MOST_OPEN and len(tally._pool) <= 2 * MOST_OPEN
+    tally.take(as_steps([(0, code, 0, False) for code in range(2, 2000)]))
+    assert (
+        tally.tables.counts["asked"].sum() == MOST_OPEN and len(tally.tables.open) <= 2 * MOST_OPEN
+    )
 
 
-@pytest.mark.parametrize(("column", "value"), [("slot", 8), ("slot", -1), ("symbol", 8)])
+@pytest.mark.parametrize(("column", "value"), [("slot", 64), ("slot", -1), ("symbol", 2048)])
 def test_a_question_outside_the_tables_is_refused_on_restore(column, value):
     tally, _ = tally_of()
-    tally.hear(as_steps([(0, 2, 0, False)]))
-    tally._pool[column][1] = value
-    with pytest.raises(ValueError, match="precursors"):
-        tally_of(Saved({tally.question: tally.packed()}))
+    tally.take(as_steps([(0, 2, 0, False)]))
+    tally.tables.open[column][1] = value
+    with pytest.raises(ValueError, match="don't fit"):
+        tally_of(Saved({tally.question: tally.saved()}))
 
 
 def plant(minutes=3000):

@@ -56,8 +56,8 @@ def test_actions_that_share_a_bin_have_their_own_means():
 
 
 def test_a_dropped_reader_is_freed_without_the_collector():
-    model = SymbolModel(ModelSettings())
-    model.reader.predict(0, 0, None, None)
+    model = SymbolModel(ModelSettings(), {})
+    model.reader.prediction(model.reader.told(0), 0, 0, None, None)
     reader = weakref.ref(model.reader)
     gc.disable()
     try:

@@ -140,7 +140,7 @@ def test_keys_that_were_open_in_an_older_snapshot_are_not_judged():
     learner = trained(warm_up=100)
     learner.learn([Event("login", key="old")])
     snapshot = learner.snapshot()
-    del snapshot["observer.sessions"]
+    del snapshot["sessions"]
     learner = Learner.restore(snapshot)
     assert feed(learner, usual(100)) + learner.learn([Event("end", key="old")]).alerts == []
     assert len(feed(learner, [["login", "end"]])) == 1
@@ -226,7 +226,7 @@ def test_what_is_kept_is_bounded():
     dice = random.Random(0)
     learner = Learner(end_symbols=["end"], alerts=["session"], max_symbols=100, max_depth=1)
     feed(learner, [[*map(str, dice.sample(range(5000), 3)), "end"] for _ in range(1500)])
-    judge = learner._timeline.observers.sessions.judge
+    judge = learner._pipeline.sessions.judge
     assert len(judge.normal.kinds) <= kinds.MOST_KINDS
     assert len(judge.normal.holders) <= 104
     before = judge.memory_bytes
@@ -252,7 +252,7 @@ def test_batches_single_events_and_a_restored_learner_agree():
             single = Learner.restore(single.snapshot())
     assert whole.learn(events).alerts == alerts
     assert ["banner"] in [notice.extra for notice in notices(alerts)]
-    assert whole.snapshot()["observer.sessions"] == single.snapshot()["observer.sessions"]
+    assert whole.snapshot()["sessions"] == single.snapshot()["sessions"]
 
 
 def test_a_session_that_never_ends_is_flagged_even_where_every_session_differs():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from streamphi import Learner, ModelSettings
-from streamphi.core.kit.packing import Section, pack, version_of
+from streamphi.core.kit.packing import Section, pack, values_of, version_of
 from streamphi.core.symbols.engine import pruning, slots, trie, weights
 from streamphi.core.symbols.engine.contexts import context_of, counts_of
 from streamphi.core.symbols.selection.naming import digest
@@ -26,7 +26,7 @@ def snapshot():
     "change",
     [
         *({"max_depth": 2}, {"max_depth": 40}, {"penalty": "bic"}, {"criterion": "icost"}),
-        *({"forget": 500}, {"time": "event"}, {"horizon": 3}, {"max_symbols": 2}),
+        *({"forget": 500}, {"time": "event"}, {"horizon": 3}, {"max_symbols": 4}),
         *({"candidates": ["trees"]}, {"predictor": "active"}),
         {"targets": [SOON | {"name": "renamed", "within": "60s"}]},
     ],
@@ -57,10 +57,17 @@ def test_the_others_say_what_would_be_lost(snapshot, change, named):
     assert Learner.restore(snapshot, settings, accept_loss=True).predict().novel > 0
 
 
-def test_a_missing_or_cut_section_is_refused(snapshot):
-    for name in snapshot.keys() - {"observer.sessions", "observer.key_histories"}:  # Optional.
-        with pytest.raises(DamagedSnapshot):
-            Learner.restore({other: kept for other, kept in snapshot.items() if other != name})
+def test_an_absent_stage_starts_fresh_and_any_other_missing_or_cut_section_is_refused(snapshot):
+    fresh = {"alerts", *(stage.section for stage in Learner()._pipeline.stages)}
+    for name in snapshot:
+        rest = {other: kept for other, kept in snapshot.items() if other != name}
+        if name in fresh:
+            learner = Learner.restore(rest)
+            learner.learn_many(SYMBOLS[:99], keys=[0, 1, 2] * 33, times=range(30_000, 30_990, 10))
+            assert learner.seq == 3099
+        else:
+            with pytest.raises(DamagedSnapshot):
+                Learner.restore(rest)
     for name, body in snapshot.items():
         with pytest.raises(DamagedSnapshot):
             Learner.restore(snapshot | {name: body[:-1] or b"x"})
@@ -97,16 +104,20 @@ def test_an_index_that_leads_nowhere_is_refused(snapshot, name, column, wrong):
 
 
 def test_what_a_newer_release_adds_is_refused_as_newer(snapshot):
-    sections = ("counts", "histories", "blend", "window", "scores", "alphabets", "selection")
+    sections, settings = snapshot.keys() - {"format"}, values_of(snapshot, "settings", 1, str)
     newer = [
-        snapshot | {"format": b"3"},
-        snapshot | {"settings": snapshot["settings"].replace(b"{", b'{"mood":1,', 1)},
+        snapshot | {"format": b"4"},
+        snapshot | {"mood": pack(1, None, {})},
+        snapshot | {"settings": pack(1, settings.replace("{", '{"mood":1,', 1), {})},
+        repacked(snapshot, "alerts", lambda values, _: values["standing"].append({"mood": 1})),
         repacked(snapshot, "selection", lambda values, _: values["progress"].update(mood=1)),
         repacked(snapshot, "blend", lambda values, _: values["inputs"].__setitem__(0, "mood")),
     ]
     for name in sections:
         newer.append(repacked(snapshot, name, lambda *_: None, later=1))
         newer.append(repacked(snapshot, name, lambda _, columns: columns.update(mood=np.ones(2))))
+    for name in sections - {"settings", "keys", "counts", "scores"}:  # Their values have no fields.
+        newer.append(repacked(snapshot, name, lambda values, _: values.update(mood=1)))
     for each in newer:
         with pytest.raises(NewerFormat):
             Learner.restore(each)

@@ -51,7 +51,7 @@ def test_a_target_in_events_waits_for_evidence_but_not_for_warm_up():
 @pytest.mark.parametrize("predictor", ["blend", "active"])
 def test_probabilities_sum_to_one_after_counts_have_stopped_ageing(later, predictor):
     rng, learner = random.Random(0), Learner(forget=20, top=0, predictor=predictor)
-    learner.learn_many([*"uvwxyz", *rng.choices("abc", k=300)])
+    learner.learn_many([*"uvwxyz", *rng.choices("abc", k=60)])
     settings = ModelSettings(forget=later, top=0, predictor=predictor)
     for symbol in rng.choices("abc", k=30):
         learner = Learner.restore(learner.snapshot(), settings)

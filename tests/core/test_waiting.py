@@ -7,16 +7,18 @@ from itertools import accumulate, pairwise
 import msgspec
 import numpy as np
 import pytest
-from streamphi.core.observers.steps import STEP
 
 from streamphi import Event, Learner, ModelSettings
+from streamphi.core.kit.tables import KEY
 from streamphi.core.migrations import curves1 as format1
+from streamphi.core.rows.batch import Rows
+from streamphi.core.rows.layout import CLOSE
 from streamphi.core.values import DamagedSnapshot, WouldLose
 from streamphi.core.waits import shaping, state
-from streamphi.core.waits.curve import Curve, steps_at
-from streamphi.core.waits.following import CLOSE, EVENTS
+from streamphi.core.waits.curve import Curve
 from streamphi.core.waits.quantiles import CHANCES, QUANTILES
 from tests import naive_waiting
+from tests.core.rows import rows_of
 
 TIMED = {"time": "event", "timezone": "UTC"}
 
@@ -26,7 +28,7 @@ def target(name, within, **more):
 
 
 def random_steps(seed, count):
-    rng, steps = random.Random(seed), np.zeros(count, STEP)
+    rng, steps = random.Random(seed), Rows(count).table
     steps["time"] = steps["now"] = list(accumulate(rng.expovariate(1 / 90) for _ in steps))
     steps["minute"] = steps["time"] // 60
     for name, values in {"slot": (2, 3, 9), "symbol": (1, 1, 2, 3, 4), "state": (5, 6)}.items():
@@ -35,39 +37,48 @@ def random_steps(seed, count):
     return steps
 
 
+class Traced(Curve):
+    def __init__(self, awaits, spans=()):
+        super().__init__(shaping.new(awaits, True, spans, False))
+        self.resize(KEY, 16)
+        self.traces = []
+
+    def hear_trace(self, rows, trace):
+        self.traces.append(trace[0].copy())
+
+
 def followed(curve, steps):
-    marks, sides = (steps["symbol"] == 4).astype(int), np.zeros((len(steps), 0), "<u2")
-    done, traces = 0, []
-    while done < len(steps):
-        done, trace = curve.follow(EVENTS, steps, marks, sides, start=done)
-        traces.append(trace.copy())
-    return np.concatenate(traces)
+    rows = rows_of(**{name: steps[name] for name in steps.dtype.names})
+    curve.take(rows, (steps["symbol"] == 4).astype(np.int32))
 
 
 @pytest.mark.parametrize(("seed", "onset"), [(0, 0), (1, 400)])
 def test_a_timed_target_agrees_with_its_twin(seed, onset):
     steps, twin = random_steps(seed, 300), naive_waiting.TimedTarget(600.0, {4}, onset)
-    curve = Curve.new(state.TARGET, spans=[600.0])
-    curve.head["onset"] = onset
+    curve = Traced(state.TARGET, spans=[600.0])
+    curve.head.onset = onset
     for step in steps[["slot", "time", "symbol", "state", "ends"]].tolist():
         twin.event(*step)
-    trace = followed(curve, steps)
-    asked = trace[trace[:, 4].astype(int) & state.CLOSED == 0][:, [0, 1, 5]]
+    followed(curve, steps)
+    trace = np.concatenate(curve.traces)
+    trace = trace[trace["flags"] & state.CLOSED == 0]
+    asked = np.array(trace[["slot", "position", "probability"]].tolist())
     told = ~np.isnan(asked[:, 2])
     assert told.sum() > 400 and not told[:20].any()
     assert asked[told] == pytest.approx(np.array(twin.told)[told], abs=1e-4)
 
 
 def test_waits_are_counted_as_in_a_life_table():
-    steps, curve, waits, last = random_steps(2, 500), Curve.new(state.NEXT), [], {}
+    steps, curve, waits, last = random_steps(2, 500), Traced(state.NEXT), [], {}
     followed(curve, steps)
     for slot, time, ends in steps[["slot", "time", "ends"]].tolist():
         waits += [(time - last.pop(slot), True)] if slot in last else []
         last |= {} if ends else {slot: time}
-    curve.follow(CLOSE, steps_at(list(last), time + 5000))
+    for slot in last:
+        curve.take(rows_of(CLOSE, slot=[slot], time=[time + 5000]))
     waits += [(time + 5000 - then, False) for then in last.values()]
-    expected = naive_waiting.life_table(waits, curve.arrays.edges.tolist())
-    assert curve.arrays.counts[state.BASE] == pytest.approx(expected) and last
+    expected = naive_waiting.life_table(waits, curve.tables.edges.tolist())
+    assert curve.tables.counts[state.BASE] == pytest.approx(expected) and last
 
 
 def cases(count, seed=0):
@@ -83,7 +94,7 @@ def cases(count, seed=0):
 
 
 def after(learner, *symbols):
-    copy, now = Learner.restore(learner.snapshot()), learner._timeline.clock.now
+    copy, now = Learner.restore(learner.snapshot()), learner.clock.now
     copy.learn([Event(y, key="new", time=now) for y in symbols])
     return copy.predict("new")
 
@@ -123,9 +134,9 @@ def test_waits_that_are_cut_short_still_count():
 def test_an_unusual_wait_has_a_small_chance_and_its_time_can_be_found():
     rng, learner = random.Random(0), Learner(**TIMED)
     times = list(accumulate(rng.expovariate(1 / 100) for _ in range(5000)))
-    assert learner._timeline.observers.waits.survival(0) is None
+    assert learner._pipeline.waits.survival(0) is None
     learner.learn_many("a" * len(times), times=times)
-    survival = learner._timeline.observers.waits.survival(0)
+    survival = learner._pipeline.waits.survival(0)
     for wait in (50, 100, 300):
         assert survival.at(times[-1] + wait) == pytest.approx(math.exp(-wait / 100), rel=0.25)
     for level in (0.5, 0.01, 1e-6):
@@ -230,10 +241,10 @@ def test_batches_snapshots_and_shrinking_change_nothing():
 
 
 def test_open_questions_are_bounded():
-    curve, steps = Curve.new(state.TARGET, spans=[1.0]), np.zeros(50_000, STEP)
+    curve, steps = Traced(state.TARGET, spans=[1.0]), Rows(50_000).table
     steps["time"] = steps["now"] = np.arange(len(steps)) / 5
     followed(curve, steps)
-    assert curve.head["questions"] < 300
+    assert curve.head.questions < 300
 
 
 @pytest.mark.parametrize(
@@ -241,12 +252,12 @@ def test_open_questions_are_bounded():
     [("questions", "next"), ("slots", "late"), ("slots", "known"), ("horizons", "edge")],
 )
 def test_a_curve_that_points_outside_itself_is_refused(table, field):
-    curve = Curve.new(state.TARGET, spans=[600.0])
+    curve = Traced(state.TARGET, spans=[600.0])
     followed(curve, random_steps(0, 100))
-    shaping.loaded(shaping.saved(curve.arrays))
-    getattr(curve.arrays, table)[field] += 1000
+    shaping.loaded(shaping.saved(curve.tables))
+    getattr(curve.tables, table)[field] += 1000
     with pytest.raises(DamagedSnapshot):
-        shaping.loaded(shaping.saved(curve.arrays))
+        shaping.loaded(shaping.saved(curve.tables))
 
 
 def test_format_1s_models_of_two_horizons_become_one_curve():

@@ -4,28 +4,37 @@ import math
 import random
 from collections import defaultdict
 
+import msgspec
 import numpy as np
 import pytest
 
+from streamphi.core.alerts.book import Book
+from streamphi.core.kit.tables import KEY
+from streamphi.core.migrations import nested2
 from streamphi.core.migrations.warnings1 import OldWatch, carried_over
 from streamphi.core.options import ModelSettings, Target
-from streamphi.core.targets.warning_kernel import CLOSED, EPISODE, QUIET, ROW, SWEEP
+from streamphi.core.targets.warning_kernel import SWEEP
 from streamphi.core.targets.warnings import Warnings
 from streamphi.core.values import Alert
+from streamphi.core.waits.state import CLOSED, EPISODE, TRACE, UNTRIED
+from streamphi.core.waits.state import IS_QUIET as QUIET
 
 SETTINGS = ModelSettings(time="event", warm_up=0)
 
 
-def made(saved=None, settings=SETTINGS, **given):
+def made(saved=None, settings=SETTINGS, book=None, **given):
     target = Target(**{"name": "stop", "symbols": ["stop"], "within": "40s"} | given)
-    return Warnings(target, settings, saved)
+    warnings = Warnings(target, settings, book or Book({}), saved)
+    warnings.resize(KEY, 64)
+    return warnings
 
 
 def taken(warnings, rows):
     """Rows are (slot, time, probability, flags), and may end with their seq."""
-    alerts = []
-    whole = [(slot, *(seq or [1]), at, at, p, flags) for slot, at, p, flags, *seq in rows]
-    warnings.take(np.array(whole, ROW), [f"k{row[0]}" for row in rows], alerts)
+    whole = [(slot, *(seq or [1]), at, at, p, flags | UNTRIED) for slot, at, p, flags, *seq in rows]
+    warnings.take(np.array(whole, TRACE), lambda slot, _: f"k{slot}")
+    alerts = [alert for alert, _ in warnings._book.fresh]
+    warnings._book.fresh.clear()
     return alerts
 
 
@@ -103,7 +112,7 @@ def test_batches_and_restarts_change_nothing(limit):
     while rows:
         size = rng.choice([1, 1, 7, 100])
         alerts += taken(pieces, rows[:size])
-        rows, pieces = rows[size:], made(pieces.saved(), hold="1s", **limit)
+        rows, pieces = rows[size:], made(pieces.saved(), book=pieces._book, hold="1s", **limit)
     assert len(wanted) > 50 and repr(alerts) == repr(wanted)
     assert (pieces.saved(), pieces.figures(1)) == (whole.saved(), whole.figures(1))
 
@@ -160,10 +169,9 @@ def test_a_lowered_budget_starts_without_debt():
 def test_downtime_and_a_set_clock_are_no_time_under_warning():
     warnings = made(threshold=0.5)
     taken(warnings, [(0, 0, 0.1, 0), (0, 30, 0.9, 0)])
-    warnings.clock_set(1000)
-    warnings.key_moved(0, 500)
+    warnings.move(np.array([0]), np.array([1500.0]))
     taken(warnings, [(0, 1540, 0.1, EPISODE), (0, 1540, 0.9, 0)])
-    warnings.stopped()
+    warnings.stop()
     taken(warnings, [(0, 9000, 0.1, 0), (0, 9060, 0.1, 0)])
     figures = warnings.figures(1)
     assert (figures["lead"], figures["time_under_warning"]) == (10, 0.1)
@@ -180,8 +188,11 @@ def test_nothing_is_told_without_a_threshold_until_one_is_set():
 def test_what_format_1_stored_carries_over():
     alert = Alert(kind="target", state="raised", seq=9, time=80.0, key="k3", target="stop")
     watches = [OldWatch(3, 90.0, True, 80.0, alert), OldWatch(1, 70.0, False, None, None)]
-    warnings = made(carried_over(5, 2, 120.0, watches, timed=True), threshold=0.5)
-    assert warnings.raised() == [alert]
+    body, standing = nested2.warnings(carried_over(5, 2, 120.0, watches, timed=True), 4, True)
+    assert msgspec.convert(standing, list[Alert]) == [alert]
+    (book := Book({})).add(alert)
+    book.fresh.clear()
+    warnings = made(body, book=book, threshold=0.5)
     [cleared] = taken(warnings, [(3, 100, 0.1, EPISODE)])
     figures = warnings.figures(1)
     assert (cleared.state, cleared.key) == ("cleared", "k3")

@@ -26,7 +26,7 @@ def live_and_recovered(folder, events, rng, settings):
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("learnt_first", [False, True])
 def test_a_fault_at_random_events_costs_only_those(tmp_path, monkeypatch, seed, learnt_first):
-    rng, learn_event = random.Random(seed), SymbolModel.learn_event
+    rng, take = random.Random(seed), SymbolModel.take
     events = [
         Event(rng.choice("abc"), id=n, key=rng.choice("xy"), side={"on": "1"}) for n in range(600)
     ]
@@ -34,14 +34,14 @@ def test_a_fault_at_random_events_costs_only_those(tmp_path, monkeypatch, seed, 
     sound = Learner()
     sound.learn([event for event in events if learnt_first or event.id not in cursed])
 
-    def faulty(model, event, *rest):
-        if event.id not in cursed or learnt_first:
-            row = learn_event(model, event, *rest)
-        if event.id in cursed:
+    def faulty(model, rows, outcome):
+        sound = cursed.isdisjoint(map(rows.id_at, range(rows.count)))
+        if sound or learnt_first:
+            take(model, rows, outcome)
+        if not sound:
             raise RuntimeError("injected")
-        return row
 
-    monkeypatch.setattr(SymbolModel, "learn_event", faulty)
+    monkeypatch.setattr(SymbolModel, "take", faulty)
     for stream in live_and_recovered(tmp_path, events, rng, ModelSettings()):
         assert stream.own.lost_events == (0 if learnt_first else 30)
         assert stream.learner.seq + stream.own.lost_events == 600

@@ -8,7 +8,7 @@ from streamphi.stream.history import CURVE_POINTS, RECENT_EVENTS, RECENT_SWITCHE
 
 
 def record(history, bits, now=None, switches=()):
-    outcome = Outcome(bits, [b + 1 for b in bits], [b + 2 for b in bits], list(switches))
+    outcome = Outcome(bits, [b + 1 for b in bits], [b + 2 for b in bits], bits, list(switches))
     history.record([Event(str(b)) for b in bits], outcome, now)
 
 

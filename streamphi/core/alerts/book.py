@@ -9,7 +9,7 @@ stands. An id follows from the events alone, so it is the same live, after a cra
 >>> book.add(Alert(kind="session", state="cleared", seq=60))
 >>> book.settle(origin=0.0)
 >>> [alert.alert_id or alert.alert_ids for alert in book.drain()]
-['7-b8d0c4aa', '9-4b2a3c9e', ['7-b8d0c4aa', '9-4b2a3c9e']]
+['7-57fea704', '9-d622876a', ['7-57fea704', '9-d622876a']]
 """
 
 import math

@@ -52,6 +52,7 @@ class Keys(Holder[KeyTables]):
         self.slots = dict[str | None, int]([(None, NO_KEY), *slots.items()])
         self._name_bytes = sum(map(_bytes, slots))
         self.names: list[str | None] = []
+        self.unnamed: list[tuple[str, int]] = []
         self.adopt(tables)
         self._name_all()
         auto = settings.key_timeout == "auto"
@@ -105,19 +106,30 @@ class Keys(Holder[KeyTables]):
         slots = np.concatenate([self._in_order(RESTING), self._in_order(WATCHED)])
         return {names[slot]: slot for slot in slots.tolist()}
 
-    def follow(self, rows: Rows) -> list[int]:
-        """Note the keys that the kernel opened and closed in some rows. Gives those that opened."""
+    def follow(self, rows: Rows) -> None:
+        """Note the keys that the kernel opened and closed in some rows."""
         opened, ended = rows.where("opens"), rows.where("ends")
-        if opened or ended:
-            slots = rows.column("slot")
-            for row, ends in sorted([(row, 0) for row in opened] + [(row, 1) for row in ended]):
-                key = rows.keys[row] or ""
-                if ends:
-                    self._forget(key)
-                else:
-                    self.slots[key] = slots[row]
-                    self._name_bytes += _bytes(key)
-        return opened
+        for row, ends in sorted([(row, 0) for row in opened] + [(row, 1) for row in ended]):
+            key = rows.keys[row] or ""
+            if ends:
+                self._forget(key)
+            else:
+                slot = self.slots[key] = rows.at(row, "slot")
+                self.unnamed.append((key, slot))
+                self._name_bytes += _bytes(key)
+
+    def name_opened(self) -> None:
+        """Every stage has now heard of the keys that opened."""
+        for key, slot in self.unnamed:
+            self.names[slot] = key
+        self.unnamed.clear()
+
+    def mend(self, unlearnt: bool) -> None:
+        """Go on after a fault. A key whose first event the model missed is closed again."""
+        for key, slot in self.unnamed if unlearnt else ():
+            if self.slots.get(key) == slot:
+                self.close(key)
+        self.name_opened()
 
     def close(self, key: str) -> None:
         lists.close(self.head, self.rows, self.slots[key])

@@ -145,14 +145,14 @@ class Sequencer:
 
         if done < rows.count:
             rows.cut(done)
-        opened = self.keys.follow(rows) if batch.keys else ()
+        if batch.keys:
+            self.keys.follow(rows)
         rows.heard_by = PROMPT if self.doubt else ALL
         yield rows
         if self.doubt:
             self.doubt.event = _doubted(rows)
-        else:
-            for row in opened:
-                self.keys.names[rows.at(row, "slot")] = rows.keys[row]
+        elif batch.keys:
+            self.keys.name_opened()
 
     def _written(self, batch: Batch, start: int, stop: int) -> Rows:
         """Rows with what the events themselves say."""
@@ -252,6 +252,7 @@ class Sequencer:
         if doubt.event:
             yield (rows := self.doubted_rows(doubt.event))
             self.keys.names[rows.first.slot] = doubt.event.key
+        self.keys.name_opened()
 
     def doubted_rows(self, event: DoubtedEvent) -> Rows:
         """A doubted event, at the present time."""
