@@ -13,7 +13,7 @@ from streamphi.core.values import Alert, Event, Totals
 from streamphi.files.source import FileError, Source
 from streamphi.files.stats import FileStats
 from streamphi.reports.result import Baselines, Frozen, Result
-from streamphi.reports.scores import scores
+from streamphi.reports.scores import UNKNOWN, scores
 from streamphi.reports.tallies import AlertTally, SessionTally
 from streamphi.stream.passing import Numbered, moments, times_before
 from streamphi.stream.records import Advance, Freeze, Heard, Learn, Record
@@ -28,6 +28,7 @@ _LIMITS = {  # A warning for each of the learner's totals that counts what passe
     "keys_evicted": "{:,} keys were forgotten to stay within max_keys: "
     "name end_symbols if they had ended, or else raise it",
 }
+_ALL_FIRST = "No key has a second event, so nothing was predicted. Is that the right key?"
 
 
 class Playback:
@@ -94,8 +95,7 @@ class Playback:
         def gained(name: str) -> Any:
             return getattr(totals, name) - getattr(before, name)
 
-        if (score := scores(totals, before)) is None:
-            raise FileError("has no events that could be scored")
+        score = scores(totals, before) or UNKNOWN
         frozen = self._at_freeze and scores(totals, self._at_freeze)
         calibration_error, calibration = learner.calibration()
         targets = learner.target_scores()
@@ -109,10 +109,11 @@ class Playback:
         # Also where no key ever closes: the report then says which settings would close them.
         could_judge = "session" in learner.settings.alerts and not control
         has_sessions = could_judge and (self._keyed or sessions.judged)
-        unscored = self._stats.not_symbols(before.events)
+        unscored = self._stats.not_symbols(before.events) if score.events else _ALL_FIRST
         return Result(
             stream=self._stream.name,
             events=events,
+            scored=score.events,
             seq=learner.seq,
             symbols=totals.symbols,
             log_loss_bits=score.log_loss_bits,

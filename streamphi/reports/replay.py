@@ -178,6 +178,8 @@ def _local(result: Result, time: float, form: str = "%Y-%m-%d %H:%M") -> str:
 
 
 def _scores(result: Result) -> Iterator[Part]:
+    if not result.scored:
+        return
     baselines, what = result.baselines, _predicted(result)
     by_last = ["frequencies after the last symbol", f"{baselines.last_symbol_bits:.3f}", ""]
     rows = [
@@ -189,6 +191,11 @@ def _scores(result: Result) -> Iterator[Part]:
         ["same as last", "", f"{baselines.same_as_last_accuracy:.1%}"],
     ]
     yield table(["Predictor", "Log loss, bits an event", "Right first guess"], rows)
+    if firsts := result.events - result.scored:
+        yield note(
+            "Each event is scored by the prediction that was published after its key's event "
+            f"before. That leaves out {counted(firsts, 'event')} that came first for a key."
+        )
     if frozen := result.frozen:
         yield sentence(
             f"Frozen for the last {counted(frozen.events, 'event')}: {frozen.log_loss_bits:.3f} "

@@ -33,6 +33,7 @@ class Result(Struct, kw_only=True):
 
     stream: str
     events: int
+    scored: int
     seq: int
     symbols: int
     log_loss_bits: float

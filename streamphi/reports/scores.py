@@ -1,5 +1,7 @@
 """How well a learner predicted: the one place where its running sums become means."""
 
+import math
+
 from msgspec import Struct
 
 from streamphi.core.values import Totals
@@ -23,6 +25,10 @@ class Scores(Struct):
     def skill(self) -> float | None:
         """The share of the baseline's log loss that the learner saved."""
         return 1 - self.log_loss_bits / self.baseline_bits if self.baseline_bits > 0 else None
+
+
+UNKNOWN = Scores(0, *[math.nan] * 6)
+"""The scores of no events. JSON shows each as null."""
 
 
 def scores(totals: Totals, before: Totals | None = None) -> Scores | None:

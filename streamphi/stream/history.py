@@ -52,6 +52,7 @@ class StreamHistory(Stored):
     The curve's points each cover the same number of events. When there are too many,
     neighbours merge in pairs.
 
+    >>> from streamphi import Event
     >>> history = StreamHistory()
     >>> bits = [1.0, 3.0]
     >>> history.record([Event("a"), Event("b")], Outcome(bits, bits, bits, bits), 0.0)

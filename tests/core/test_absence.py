@@ -11,6 +11,7 @@ from streamphi.core.migrations import format2
 from streamphi.core.migrations import lookout1 as format1
 from streamphi.core.values import DamagedSnapshot
 from tests import naive_absence
+from tests.core.test_snapshots import repacked
 
 MINUTE, HOUR, DAY, WEEK = 60, 3600, 86_400, 604_800
 START = 19_681 * DAY  # A Monday, at midnight.

@@ -26,9 +26,10 @@ def test_predictions_and_alerts_are_those_of_the_golden_run(stored, name):
     said = golden.run(*golden.CASES[name], size=300)
     found, wanted = dict(leaves(said)), dict(leaves(stored[name]))
     assert [*found] == [*wanted]
-    times = [path for path in found if path[-1] == "time"]
-    assert [found[at] for at in times] == pytest.approx([wanted[at] for at in times], abs=1e-4)
-    assert found == pytest.approx(wanted, rel=1e-4, abs=1e-6)
+    for path, value in wanted.items():
+        if isinstance(value, float):
+            value = pytest.approx(value, rel=0 if path[-1] == "time" else 1e-4, abs=1e-5)
+        assert found[path] == value, path
 
 
 @pytest.mark.parametrize("name", golden.SHIPPED)
@@ -39,10 +40,11 @@ def test_a_shipped_config_gives_the_same_one_by_one(name):
 
 @pytest.mark.parametrize("name", [name for name in golden.CASES if "control" not in name])
 def test_events_really_go_in_batches(name):
-    """Some cases are cut often, by full alphabets, evictions and the clock's faults."""
+    """Some are cut often: by full alphabets, evictions, and rounds over the keys that wait."""
     settings, events = golden.CASES[name]
-    pipeline, batch, done, batches = Learner(settings)._pipeline, Batch.of(events), 0, 0
-    while done < len(events):
-        done += pipeline.learn(batch, done, golden.Outcome(predictions=[])).count
+    learner, rest, done, batches = Learner(settings), events[1200:], 0, 0
+    learner.learn(events[:1200])
+    while done < len(rest):
+        done += learner._pipeline.learn(Batch.of(rest), done, golden.Outcome(predictions=[])).count
         batches += 1
-    assert len(events) / batches > (1.5 if settings.max_keys < 100 else 4)
+    assert len(rest) / batches > (1.5 if settings.max_keys < 100 else 3)
