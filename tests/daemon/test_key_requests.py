@@ -5,7 +5,7 @@ import json
 import threading
 
 from streamphi import Learner
-from streamphi.core import ranking
+from streamphi.core.pipeline import Pipeline
 from streamphi.daemon.claims import Claims
 from streamphi.daemon.requests import Requests
 from streamphi.mqtt import Message
@@ -35,14 +35,14 @@ async def test_another_stream_goes_on_while_ten_thousand_keys_are_ranked(new_rig
     rig = await new_rig()
     for start in range(0, 10_000, 1000):
         await rig.feed("a", [{"symbol": "x", "key": start + n} for n in range(1000)])
-    begun, released, predict = threading.Event(), threading.Event(), ranking.predict
+    begun, released, predict = threading.Event(), threading.Event(), Pipeline.predict
 
     def held_up(*args):
         begun.set()
         assert released.wait(30)  # On the event loop, nobody could release it.
         return predict(*args)
 
-    monkeypatch.setattr(ranking, "predict", held_up)
+    monkeypatch.setattr(Pipeline, "predict", held_up)
     asking = asyncio.create_task(ask(rig, "keys", limit=2))
     assert await asyncio.to_thread(begun.wait, 30)
     rig.receive("b", "y")

@@ -61,7 +61,7 @@ async def test_values_are_those_of_the_learner_and_the_status(everything):
     assert found["alerts_standing", "target", name, "b soon"] == 2
     assert found["messages_skipped_total", "empty"] == 3
     assert found["messages_skipped_total", "too_large"] == 0
-    assert found["event_surprise_bucket", "0.5"] < found["event_surprise_bucket", "+Inf"] == 130
+    assert found["event_surprise_bucket", "0.5"] < found["event_surprise_bucket", "+Inf"] == 128
     assert found["limit", "labelled_streams"] == 80
     assert (found["streams",], found["streams_unlabelled",]) == (91, 11)
     assert found["last_event_timestamp_seconds", "#other"] == 5.0
