@@ -137,7 +137,7 @@ class CheckPrinter:
         listed = ", ".join(
             f"{name} {value}" for name, value in details.items() if value is not None
         )
-        return f"{event.symbol}  ({listed})" if listed else event.symbol
+        return f"{event.symbol or ''}  ({listed})" if listed else event.symbol or ""
 
     def _doubts(self) -> Iterator[str]:
         """What is valid, but probably not meant."""

@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from streamphi.core import saving
 from streamphi.core.control.controller import Controller
@@ -27,6 +28,7 @@ from streamphi.core.values import (
     CalibrationBin,
     Event,
     Events,
+    JudgedSession,
     Outcome,
     Prediction,
     Scalar,
@@ -44,6 +46,7 @@ _WORK_PER_STEP = 2  # Of a forecast.
 _PAST_ROUNDING = 1e-5  # Seconds, so that adding the clock's offset again reaches what is due.
 _DEFAULTS = ModelSettings()
 _REFUSALS = {
+    "missing_field": "in control mode, an event needs its observation as a symbol",
     "unknown_action": "in control mode, action should be one of the setting actions",
     "missing_reward": "in control mode, reward should be a finite number",
 }
@@ -80,19 +83,23 @@ class Learner:
 
     def learn_one(
         self,
-        symbol: Scalar,
+        symbol: Scalar | None,
         *,
         side: Side | None = None,
         key: Scalar | None = None,
         time: Time | None = None,
         action: Scalar | None = None,
         reward: float | None = None,
+        readings: Mapping[str, float | None] | None = None,
+        due: Time | None = None,
     ) -> float:
         """Learn one event and return its surprise in bits. `time` is a datetime or Unix seconds.
 
-        In control mode `symbol` is the observation that came with `reward`, after `action`.
+        An event with `readings` needs no symbol, and then has a surprise of 0. `due` is when its
+        key should have ended. In control mode `symbol` is the observation that came with
+        `reward`, after `action`.
         """
-        text = symbol if type(symbol) is str else symbol_text(symbol)
+        text = symbol if type(symbol) is str else _text(symbol)
         if not self._plain:
             event = Event(text, None, _text(key), _side_texts(side), self._seconds(time))
             event.action, event.reward = _text(action), None if reward is None else float(reward)
@@ -104,35 +111,48 @@ class Learner:
             batch.sides = [_side_texts(side)]
         if time is not None:
             batch.times = [self._seconds(time)]
+        if readings:
+            batch.readings = {name: np.array([value], float) for name, value in readings.items()}
+        if due is not None:
+            batch.dues = [self._seconds(due)]
         bits: float = self._pipeline.learn(batch, 0, None).first.surprise_bits
         return bits
 
     def learn_many(
         self,
-        symbols: Iterable[Scalar],
+        symbols: Iterable[Scalar | None] | None,
         *,
         sides: Iterable[Side | None] | None = None,
         keys: Iterable[Scalar | None] | None = None,
         times: Iterable[Time | None] | None = None,
+        readings: Mapping[str, ArrayLike] | None = None,
+        dues: Iterable[Time | None] | None = None,
     ) -> Array:
         """The same as `learn_one` for each event, but faster. Returns their surprises.
 
         With symbols alone it doesn't work out each likeliest symbol, so it adds nothing to the
         hits and the calibration.
         """
-        texts = _column(symbols, {str}, symbol_text)
+        numbers = {name: np.array(each, float, ndmin=1) for name, each in (readings or {}).items()}
+        if symbols is None:
+            symbols = [None] * max(map(len, numbers.values()), default=0)
+        texts = _column(symbols, {str, type(None)}, _text)
         if not self._plain and texts:
             raise ValueError(_REFUSALS["unknown_action"])
-        batch = Batch(texts, judged=not (sides is keys is times is None))
+        batch = Batch(texts, judged=not (sides is keys is times is None), readings=numbers or None)
         if keys is not None:
             batch.keys = _column(keys, {str, type(None)}, _text)
         if sides is not None:
             batch.sides = _sides(sides)
         if times is not None:
             batch.times = _column(times, {float, int, type(None)}, self._seconds)
-        for column in (batch.keys, batch.sides, batch.times):
+        if dues is not None:
+            batch.dues = list(map(self._seconds, dues))
+        for column in (batch.keys, batch.sides, batch.times, batch.dues, *numbers.values()):
             if column is not None and len(column) != len(texts):
-                raise ValueError("sides, keys and times should each be as long as symbols")
+                raise ValueError(
+                    "sides, keys, times, readings and dues should all be as long as symbols"
+                )
         bits, done = np.empty(len(texts)), 0
         while done < len(texts):
             rows = self._pipeline.learn(batch, done, None)
@@ -167,6 +187,16 @@ class Learner:
     def label(self, signature: str, *, normal: bool) -> None:
         """Mark the sessions with this signature for good. Raises ValueError if it is malformed."""
         self._pipeline.sessions.judge.label(signature, normal)
+
+    def excuse(self, periods: Iterable[tuple[float, float]]) -> None:
+        """Set the periods, in Unix seconds, that teach nothing about silence or rates."""
+        self._pipeline.sequencer.excused[:] = sorted(periods)
+
+    def judged_sessions(self) -> list[JudgedSession]:
+        """The verdicts since the last call. They are collected from the first call on."""
+        sessions = self._pipeline.sessions
+        judged, sessions.judged = sessions.judged or [], []
+        return judged
 
     def worth_halving(self) -> tuple[bool, bool]:
         """Whether `shrink` would now halve the keys, and whether what was learnt.

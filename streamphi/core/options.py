@@ -223,8 +223,10 @@ class ModelSettings(Table):
     timezone: Annotated[str, AfterValidator(_zone)] | None = None
     key_timeout: Annotated[str, PlainValidator(_timeout)] = "auto"
     end_symbols: tuple[Symbol, ...] = ()
+    marked_ends: bool = False
+    reading_horizons: Annotated[tuple[Duration, ...], Field(max_length=8)] = ()
 
-    alerts: tuple[AlertKind, ...] = get_args(AlertKind)
+    alerts: tuple[AlertKind, ...] = tuple(k for k in get_args(AlertKind) if k != "new_symbol")
     false_alarm_rate: Annotated[float, Field(ge=1e-6, le=0.1)] = 0.001
     false_alarm_interval: Duration = "7d"
     warm_up: Annotated[int, Field(ge=0)] = 100
@@ -238,6 +240,7 @@ class ModelSettings(Table):
     max_contexts: Annotated[int, Field(ge=1000, le=100_000_000)] = 500_000
     max_keys: Annotated[int, Field(ge=1, le=10_000_000)] = 10_000
     max_side_fields: Annotated[int, Field(ge=0, le=256)] = 32
+    max_readings: Annotated[int, Field(ge=0, le=1024)] = 64
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -270,8 +273,12 @@ class ModelSettings(Table):
         return ZoneInfo(self.timezone) if self.timezone else None
 
     @property
+    def keys_end(self) -> bool:
+        return bool(self.end_symbols) or self.marked_ends
+
+    @property
     def judges_sessions(self) -> bool:
-        closes = bool(self.end_symbols) or self.key_timeout != "auto"
+        closes = self.keys_end or self.key_timeout != "auto"
         return closes and "session" in self.alerts and self.mode == "predict"
 
     def awaited(self, target: Target) -> Awaited:
@@ -302,6 +309,8 @@ class ModelSettings(Table):
         """Why these settings don't allow learning this event, if they don't."""
         if self.mode != "control":
             return None
+        if event.symbol is None:
+            return "missing_field"
         if event.action not in self.actions:
             return "unknown_action"
         finite = event.reward is not None and abs(event.reward) <= MAX_REWARD

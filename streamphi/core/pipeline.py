@@ -17,6 +17,9 @@ from streamphi.core.kit.tables import KEY, SYMBOL
 from streamphi.core.model import Model
 from streamphi.core.options import ModelSettings
 from streamphi.core.patterns.stage import Patterns
+from streamphi.core.rates.new_symbols import NewSymbols
+from streamphi.core.rates.stage import Rates
+from streamphi.core.readings.stage import Readings
 from streamphi.core.rows import keys, sequencer
 from streamphi.core.rows.batch import ALL, PROMPT, WAITING, Batch, Rows, none_for_nan
 from streamphi.core.rows.clock import known
@@ -46,9 +49,9 @@ class Pipeline:
         self.settings, self.model, self.book = settings, model, book.Book(snapshot)
         self.sequencer = Sequencer(settings, snapshot, model)
         self.keys, self.clock = self.sequencer.keys, self.sequencer.clock
-        setup = Setup(settings, snapshot, model, self.keys, self.book)
+        setup = Setup(settings, snapshot, model, self.keys, self.book, self.sequencer.excused)
 
-        self.sessions = Sessions(setup)
+        self.sessions, self.readings = Sessions(setup), Readings(setup)
         self.counted_targets, self.timed_targets = Targets(setup, False), Targets(setup, True)
         self.waits = KeyWaits(setup)
         self.overdue_keys = OverdueKeys(setup, self.waits)
@@ -57,6 +60,9 @@ class Pipeline:
         self.stages: list[Stage[Any]] = [
             Patterns(setup),  # First, as targets read what has matched.
             self.sessions,
+            self.readings,
+            Rates(setup),
+            NewSymbols(setup),
             Silence(setup),
             OverdueSymbols(setup),
             Unusual(setup),
@@ -69,7 +75,7 @@ class Pipeline:
         ]
 
         self._active = [stage for stage in self.stages if stage.active]
-        self._predicting = [stage for stage in self._active if stage.predicts]
+        self._has_readings = self.readings.has_any
         self.reading, self._reach = self.sequencer.signal(READ, math.nan), _MOST_ROWS
         self._slots = self._codes = 0
         self._make_room()
@@ -137,7 +143,8 @@ class Pipeline:
         model.take(rows, outcome)
         last = rows.count - 1
         bits = rows.at(last, "surprise_bits")
-        self.sequencer.latest = Latest(rows.keys[last], rows.symbols[last], bits)
+        symbol = rows.symbols[last]
+        self.sequencer.latest = Latest(rows.keys[last], symbol, None if symbol is None else bits)
         if outcome:
             outcome.surprise_bits += rows.column("surprise_bits")
             outcome.active_bits += rows.column("active_bits")
@@ -150,7 +157,8 @@ class Pipeline:
 
     def _take(self, rows: Rows) -> None:
         rows.frozen = self.model.frozen
-        if rows.kind == RESUME:
+        if rows.kind == RESUME or (rows.batch.readings and not self._has_readings):
+            self._has_readings |= bool(rows.batch.readings)
             self._list_stages()
         for stage in self._hearing[rows.heard_by]:
             if rows.kind != PASS or stage.due <= rows.first.time:
@@ -222,6 +230,12 @@ class Pipeline:
         timed, keyed = not math.isnan(self.clock.now), self._slots > 2
         needed = [each for each in self._active if timed >= each.needs_time]
         needed = [each for each in needed if keyed >= each.needs_keys]
+        needed = [each for each in needed if self._has_readings >= each.needs_readings]
+        self._predicting = [
+            each
+            for each in self._active
+            if each.predicts and self._has_readings >= each.needs_readings
+        ]
         self._hearing = {
             ALL: needed,
             PROMPT: [stage for stage in needed if not stage.waits_for_time],

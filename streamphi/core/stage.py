@@ -29,6 +29,7 @@ class Setup(NamedTuple):
     model: Model
     keys: Keys
     book: Book
+    excused: list[tuple[float, float]]  # Planned periods, in Unix seconds. It stays up to date.
 
 
 class Stage(Holder[Tables]):
@@ -40,6 +41,7 @@ class Stage(Holder[Tables]):
     waits_for_time = False  # It hears of an event once its time is sure, which may be at the next.
     needs_time = False  # It is spared the events that come before any time is known,
     needs_keys = False  # or before any key.
+    needs_readings = False  # It takes no rows until the stream has had a reading.
     predicts = False  # It takes READ and PEEK rows.
     groups: Sequence[Group] = ()  # Those whose standing alerts it goes on with. Others are cleared.
     losses: Sequence[str] = ()  # What it had stored, and can't keep under the present settings.

@@ -166,7 +166,9 @@ class SymbolModel(Model):
         if rows.predictions is not None:
             seq, bits, ends = rows.first.seq, rows.column("surprise_bits"), rows.column("ends")
             for row in range(start, stop):
-                said = self.reader.prediction(told, row, seq + row, rows.symbols[row], bits[row])
+                symbol = rows.symbols[row]
+                surprise = None if symbol is None else bits[row]
+                said = self.reader.prediction(told, row, seq + row, symbol, surprise)
                 if (key := rows.keys[row]) is not None:
                     said.key, said.key_known = key, not ends[row]
                 rows.predictions.append(said)

@@ -7,9 +7,13 @@ from typing import Any, Literal, cast, overload
 from msgspec import Struct, field
 
 Scalar = str | int | float | bool
-AlertKind = Literal["target", "unusual", "silence", "overdue", "pattern", "session"]
+AlertKind = Literal[
+    "target", "unusual", "silence", "overdue", "pattern", "session", "reading", "rate", "new_symbol"
+]
 Waits = list[float | None]
 """The 10th, 50th and 90th percentile of a wait in seconds. None lies beyond what is known."""
+Reading = dict[str, float | bool | list[float] | None]
+"""A reading's `value`, `abnormal`, and under `next` and each horizon [p10, p50, p90] or None."""
 
 
 def symbol_text(value: Scalar) -> str:
@@ -41,9 +45,10 @@ class Event(Struct, omit_defaults=True, gc=False):
 
     `time` is the producer's. `arrival` is when the message came, or None where that says nothing
     of when the event happened, as in a backlog. In control mode `symbol` is the observation.
+    An event with `readings` needs no symbol. `due` is when its key should have ended.
     """
 
-    symbol: str
+    symbol: str | None = None
     id: Scalar | None = None
     key: str | None = None
     side: dict[str, str] | None = None
@@ -51,6 +56,9 @@ class Event(Struct, omit_defaults=True, gc=False):
     arrival: float | None = None
     action: str | None = None
     reward: float | None = None
+    readings: dict[str, float] | None = None
+    due: float | None = None
+    end: bool = False  # Whether it is its key's last, whatever its symbol.
 
 
 class BareEvents(Struct, gc=False):
@@ -110,6 +118,7 @@ class Prediction(Struct, omit_defaults=True, kw_only=True):
     targets_in: dict[str, Waits] | None = None
     action: str | None = None
     action_values: dict[str, float] | None = None
+    readings: dict[str, Reading] | None = None
 
 
 class SymbolCount(Struct):
@@ -143,6 +152,18 @@ class Alert(Struct, omit_defaults=True, kw_only=True):
     extra: list[str] | None = None
     counts: dict[str, SymbolCount] | None = None
     message: str | None = None
+    readings: list[str] | None = None  # The names to blame.
+    symbols: list[str] | None = None
+    count: int | None = None
+    usual: float | None = None
+
+
+class JudgedSession(Struct):
+    """A session's verdict. Its `score` is higher the stranger it is."""
+
+    key: str | None
+    flagged: bool
+    score: float
 
 
 class Switch(Struct):

@@ -66,7 +66,7 @@ def as_statestream(states: Iterable[Numbered], filters: Sequence[str]) -> Iterat
         entity = (event.key or "").replace(".", "/", 1)
         topics = [(f, f"{_base(f)}/{entity}/state") for f in filters]
         topic = next((topic for f, topic in topics if matches(f, topic)), topics[0][1])
-        yield Recorded(line, topic, event.symbol.encode(), arrival=event.time)
+        yield Recorded(line, topic, (event.symbol or "").encode(), arrival=event.time)
 
 
 def _base(topic_filter: str) -> str:

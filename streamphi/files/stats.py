@@ -42,7 +42,7 @@ class FileStats:
 
     def add(self, events: Sequence[Event]) -> None:
         if len(self._symbols) < _MAX_SPELLINGS:
-            self._symbols.update([event.symbol for event in events])
+            self._symbols.update([event.symbol or "" for event in events])
             self._counted += len(events)
         if sum(map(len, self._sides.values())) < _MAX_SPELLINGS:
             for name, value in {item for e in events if e.side for item in e.side.items()}:
@@ -54,7 +54,7 @@ class FileStats:
                 self._previous = time
                 self._first, self._last = min(self._first, time), max(self._last, time)
                 if event.key is not None:
-                    self._note_pause(event.key, event.symbol, time)
+                    self._note_pause(event.key, event.symbol or "", time)
             else:
                 self._untimed += 1
 

@@ -20,7 +20,7 @@ _POINT = struct.Struct("4d")
 class Seen(Struct, omit_defaults=True, gc=False):
     """One recent event."""
 
-    symbol: str
+    symbol: str | None
     surprise_bits: float
     key: str | None = None
     action: str | None = None

@@ -46,7 +46,7 @@ class OverdueSymbols(Stage[RhythmTables]):
                 head.row = 0
                 return
             at = head.row
-            seq, time, name = rows.first.seq + at, rows.at(at, "now"), rows.symbols[at]
+            seq, time, name = rows.first.seq + at, rows.at(at, "now"), rows.symbols[at] or ""
             if found == NEW:
                 code = rows.at(at, "symbol")
                 head.symbols = max(head.symbols, code + 1)

@@ -13,6 +13,7 @@ from typing import Annotated, NamedTuple
 from streamphi.core.kit import tables
 from streamphi.core.kit.compiling import Array, Item, helper, kernel, layout
 from streamphi.core.kit.tables import Table
+from streamphi.core.rows.layout import NO_SYMBOL
 from streamphi.core.symbols.engine.counting import UNSEEN
 
 WEEK = 604_800.0
@@ -136,14 +137,15 @@ def follow(t: RhythmTables, rows: Array, start: int, frozen: bool) -> int:
     for at in range(start, len(rows)):
         row, head.row = rows[at], at
         code, gap = row.symbol, row.now - head.now
-        if code != UNSEEN and not symbols[code].known:
+        is_symbol = code != UNSEEN and code != NO_SYMBOL
+        if is_symbol and not symbols[code].known:
             return NEW
         if gap > 0:
             _pass(head, gap, frozen)
         if not gap < 0:
             head.now = row.now
         head.unchecked += 1
-        if code != UNSEEN:
+        if is_symbol:
             symbol = symbols[code]
             if not frozen:
                 _learn(head, symbol)

@@ -43,6 +43,8 @@ class _Saved(Stored):
 def _subject(alert: Alert) -> tuple[Group, str | None]:
     if alert.kind == "target":
         return (alert.kind, alert.target or ""), alert.key
+    if alert.kind in ("reading", "rate"):
+        return (alert.kind, ""), alert.key if alert.kind == "reading" else alert.symbol
     if alert.kind != "overdue":
         return (alert.kind, ""), None
     if alert.symbol is None:
@@ -116,7 +118,7 @@ class Book:
     def end(self, raised: Alert, seq: int, time: float | None, *, between: bool = False) -> None:
         """Clear a standing alert, and any that stand with it, with nothing more to say."""
         cleared = Alert(kind=raised.kind, state="cleared", seq=seq, time=time)
-        if raised.kind in ("target", "overdue"):
+        if raised.kind in ("target", "overdue", "reading", "rate"):
             cleared = replace(cleared, key=raised.key, target=raised.target, symbol=raised.symbol)
         self.add(cleared, between=between)
 

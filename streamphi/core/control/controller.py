@@ -127,7 +127,7 @@ class Controller(Model):
         self._score(rows, trail, before, action, code)
         # Side values are more of what was observed.
         seen = " ".join(
-            [event.symbol, *(f"{n}={v}" for n, v in sorted((event.side or {}).items()))]
+            [event.symbol or "", *(f"{n}={v}" for n, v in sorted((event.side or {}).items()))]
         )
         observation = self.observations.peek(seen) if s.frozen else self.observations.code(seen)
         trail.steps = [(observation, action, reward), *trail.steps[: self.settings.max_depth]]

@@ -4,6 +4,7 @@ from typing import Annotated, NamedTuple
 
 from streamphi.core.kit.compiling import Array, kernel, layout
 from streamphi.core.kit.tables import KEY, Table
+from streamphi.core.rows.layout import NO_SYMBOL
 
 LATEST = 16  # Symbols. About as many as a person reads in a row of a table.
 
@@ -12,8 +13,9 @@ HISTORY = layout(
     surprise_bits="<f8",
     first_time="<f8",  # Unix seconds. Either time is NaN where it wasn't known.
     last_time="<f8",
-    symbols=("<u2", LATEST),  # Codes, in a ring: event n, from 0, is at n % LATEST.
+    symbols=("<u2", LATEST),  # Codes, in a ring: symbol n, from 0, is at n % LATEST.
     partial="<u4",  # Whether the key had events before these.
+    wordless="<u4",  # How many of the events had no symbol.
 )
 
 
@@ -28,10 +30,12 @@ def add_events(histories: Array, rows: Array) -> None:
             continue
         history = histories[row.slot]
         if row.opens:
-            history.events, history.partial = 0, 0
+            history.events = history.partial = history.wordless = 0
         if not history.events:
             history.surprise_bits, history.first_time = 0.0, row.time + row.origin
-        history.symbols[history.events % LATEST] = row.symbol
+        if row.symbol != NO_SYMBOL:
+            history.symbols[(history.events - history.wordless) % LATEST] = row.symbol
+        history.wordless += row.symbol == NO_SYMBOL
         history.events += 1
         history.surprise_bits += row.surprise_bits
         history.last_time = row.time + row.origin

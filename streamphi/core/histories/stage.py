@@ -39,9 +39,9 @@ class KeyHistories(Stage[HistoryTables]):
             self._add(self.tables.keys, rows.table)
 
     def of(self, slot: int) -> History:
-        events, bits, first, last, ring, partial = self.tables.keys[slot].item()
-        codes = ring.tolist()
-        codes = [codes[n % LATEST] for n in range(max(events - LATEST, 0), events)]
+        events, bits, first, last, ring, partial, wordless = self.tables.keys[slot].item()
+        codes, count = ring.tolist(), events - wordless
+        codes = [codes[n % LATEST] for n in range(max(count - LATEST, 0), count)]
         last_time = None if math.isnan(last) or not events else last
         if partial:
             return History(codes, None, None, last_time, None)

@@ -68,12 +68,21 @@ class Matcher:
         for key, symbol, time, ends in zip(*columns, strict=True):
             if symbol in self._unless:
                 self.drop(key)
-            places = places_of(symbol, self._wild)
-            begins = places and not places[-1]
-            marks.append(self._hear(key, places, time) if begins or key in partials else 0)
+            if symbol is None:
+                marks.append(self._unchanged(partials.get(key), time))
+            else:
+                places = places_of(symbol, self._wild)
+                begins = places and not places[-1]
+                marks.append(self._hear(key, places, time) if begins or key in partials else 0)
             if ends:
                 self.drop(key)
         return marks
+
+    def _unchanged(self, partial: Partial | None, time: float) -> int:
+        """An event without a symbol is no step, and comes between none."""
+        if partial is None:
+            return 0
+        return 2 * self._progress(partial.starts, time if self._timed else partial.last)
 
     def _hear(self, key: str | None, places: list[int], time: float) -> int:
         partial = self.partials.get(key) or self.partials.setdefault(key, Partial(0.0, []))

@@ -28,20 +28,23 @@ def none_for_nan(numbers: list[float]) -> list[float | None]:
 class Batch(Struct, gc=False):
     """Events to learn, as columns. A column is None where no event has that field."""
 
-    symbols: list[str]
+    symbols: Sequence[str | None]
     keys: list[str | None] | None = None
     sides: list[dict[str, str] | None] | None = None
     times: list[float | None] | None = None
     arrivals: list[float | None] | None = None
     events: Sequence[Event] | None = None  # For their other fields, which are seldom read.
     judged: bool = True  # Whether the scores need each event's likeliest symbol.
+    readings: dict[str, Array] | None = None  # By name. NaN where an event has no such reading.
+    dues: list[float | None] | None = None
+    ends: list[bool] | None = None
 
     @classmethod
     def of(cls, events: Events) -> Self:
         if isinstance(events, BareEvents):
             return cls(events.symbols, arrivals=[events.arrival] * len(events))
         keys, sides = [each.key for each in events], [each.side for each in events]
-        return cls(
+        batch = cls(
             [each.symbol for each in events],
             keys if keys.count(None) < len(keys) else None,
             sides if any(sides) else None,
@@ -49,6 +52,25 @@ class Batch(Struct, gc=False):
             [each.arrival for each in events],
             events,
         )
+        for at, event in enumerate(events):
+            if event.readings or event.end or event.due is not None:
+                batch._add_rarer_fields(at, event)
+        return batch
+
+    def _add_rarer_fields(self, at: int, event: Event) -> None:
+        count = len(self.symbols)
+        self.readings = self.readings or ({} if event.readings else None)
+        for name, value in (event.readings or {}).items():
+            assert self.readings is not None
+            if name not in self.readings:
+                self.readings[name] = np.full(count, math.nan)
+            self.readings[name][at] = value
+        if event.end:
+            self.ends = self.ends or [False] * count
+            self.ends[at] = True
+        if event.due is not None:
+            self.dues = self.dues or [None for _ in range(count)]
+            self.dues[at] = event.due
 
 
 class Rows:
@@ -61,7 +83,7 @@ class Rows:
     kind, heard_by, frozen = EVENTS, ALL, False
     why: Closing | None = None
     batch, start = Batch([]), 0  # Where the events came from.
-    symbols: Sequence[str] = ()
+    symbols: Sequence[str | None] = ()
     keys: Sequence[str | None] = (None,)
     names: Sequence[str | None] = ()  # By slot, the keys as they were before these rows.
     sides = NO_SIDES  # [field, row]: each side value's code.
@@ -101,6 +123,11 @@ class Rows:
 
     def at(self, row: int, name: str) -> Any:
         return self.table[name].item(row) if row else getattr(self.first, name)
+
+    def readings(self) -> dict[str, Array]:
+        """By name, these rows' part of the batch's readings. A number that isn't finite is none."""
+        part = slice(self.start, self.start + self.count)
+        return {name: values[part] for name, values in (self.batch.readings or {}).items()}
 
     def id_at(self, row: int) -> Scalar | None:
         return self.batch.events[self.start + row].id if self.batch.events else None

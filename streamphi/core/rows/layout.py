@@ -9,6 +9,7 @@ import math
 from streamphi.core.kit.tables import Table, layout
 
 NO_KEY, BLANK = 0, 1  # The slots of events without a key, and of a key that has had no event.
+NO_SYMBOL = 0  # The code of an event that has only readings.
 WEEK_MINUTES = 7 * 24 * 60
 
 # What the rows of a batch are. Only a batch of events has more than one.
@@ -39,9 +40,9 @@ ROW = layout(
     gap="<f8",  # The seconds since its key's last event, or -1.
     # From the model:
     seq="<i8",
-    symbol="<i4",  # Its code, or UNSEEN.
+    symbol="<i4",  # Its code, UNSEEN or NO_SYMBOL.
     state="<u4",  # 32 bits that stand for the active map's state after it, in any process.
-    surprise_bits="<f8",  # This and the rest are as in `Outcome`.
+    surprise_bits="<f8",  # This and the rest are as in `Outcome`, and 0 without a symbol.
     active_bits="<f8",
     baseline_bits="<f8",
     loss_bits="<f8",

@@ -7,6 +7,7 @@ stages take it at once. The stages that wait for time hear of it when the next t
 import math
 from collections.abc import Iterator
 from itertools import count, repeat
+from operator import or_
 from typing import Protocol
 
 import numpy as np
@@ -46,10 +47,11 @@ class Pause(Protocol):
 
 class DoubtedEvent(Stored):
     key: str | None
-    symbol: str
+    symbol: str | None
     row: dict[str, int | float]
     sides: list[int]
     marks: dict[str, int]  # By each pattern's rule.
+    readings: dict[str, float] = {}
 
 
 class Doubt(Stored):
@@ -72,6 +74,7 @@ class Latest(Struct, array_like=True, gc=False):
 class _Saved(Stored):
     latest: Latest
     doubt: Doubt | None = None
+    excused: list[tuple[float, float]] = []
 
 
 class Sequencer:
@@ -86,7 +89,7 @@ class Sequencer:
             self._tables, saved = section.tables(ClockTables), section.values(_Saved)
         self.clock, self._timing = records(self._tables.clock)[0], records(self._tables.timing)[0]
         self.clock.by_event = settings.time == "event"
-        self.latest, self.doubt = saved.latest, saved.doubt
+        self.latest, self.doubt, self.excused = saved.latest, saved.doubt, saved.excused
         unheard = [(key, slot) for key, slot, _ in self.doubt.closed] if self.doubt else []
         if self.doubt and (event := self.doubt.event):
             require(set(event.row) == set(_DOUBTED_COLUMNS), "doubted event's columns")
@@ -102,7 +105,8 @@ class Sequencer:
         self._sequence = direct(sequence, *example, True)
 
     def saved(self) -> bytes:
-        return pack(VERSION, _Saved(self.latest, self.doubt), stored_columns(self._tables))
+        saved = _Saved(self.latest, self.doubt, self.excused)
+        return pack(VERSION, saved, stored_columns(self._tables))
 
     def _rows(self, length: int) -> Rows:
         rows = Rows(length)
@@ -169,8 +173,11 @@ class Sequencer:
             if length > 1:
                 rows.put("first", [*map(dict[str | None, int]().setdefault, rows.keys, count())])
             rows.put("open_in", [*map(self.keys.slots.get, rows.keys, repeat(BLANK))])
-            if self._ends:
-                rows.put("ends", [*map(self._ends.__contains__, rows.symbols)])
+            ends = map(self._ends.__contains__, rows.symbols)
+            if batch.ends:
+                rows.put("ends", [*map(or_, ends, batch.ends[start:stop])])
+            elif self._ends or length == 1:
+                rows.put("ends", [*ends])
         if batch.times:
             rows.put("given", batch.times[start:stop])
         if batch.arrivals:
@@ -260,6 +267,8 @@ class Sequencer:
         rows.keys, rows.symbols, rows.heard_by = [event.key], [event.symbol], WAITING
         for name, value in event.row.items():
             rows.table[name] = value
+        readings = {name: np.array([value]) for name, value in event.readings.items()}
+        rows.batch = Batch(rows.symbols, [event.key], readings=readings)
         rows.sides = np.array(event.sides, np.uint16).reshape(-1, 1)
         rows.marks = {rule: np.array([mark], np.int32) for rule, mark in event.marks.items()}
         return rows
@@ -309,4 +318,6 @@ class Sequencer:
 def _doubted(rows: Rows) -> DoubtedEvent:
     row = {name: getattr(rows.first, name) for name in _DOUBTED_COLUMNS}
     marks = {rule: int(each[0]) for rule, each in rows.marks.items() if isinstance(rule, str)}
-    return DoubtedEvent(rows.keys[0], rows.symbols[0], row, rows.sides[:, 0].tolist(), marks)
+    sides, readings = rows.sides[:, 0].tolist(), rows.readings().items()
+    given = {name: float(values[0]) for name, values in readings if math.isfinite(values[0])}
+    return DoubtedEvent(rows.keys[0], rows.symbols[0], row, sides, marks, given)

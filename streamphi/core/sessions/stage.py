@@ -13,7 +13,7 @@ from streamphi.core.sessions import judge
 from streamphi.core.sessions.kinds import Counts, Pair
 from streamphi.core.sessions.verdicts import LISTED, Verdict
 from streamphi.core.stage import Setup, Stage
-from streamphi.core.values import Alert, Stored
+from streamphi.core.values import Alert, JudgedSession, Stored
 
 # Either, without another flagged session, clears the alert. So an incident is one standing alert.
 CALM_SESSIONS, CALM_SECONDS = 50, 300.0
@@ -70,6 +70,7 @@ class Sessions(Stage[tuple[()]]):
         settings, seq, self._book = setup.settings, setup.model.seq, setup.book
         self._ends, self._rests = set(settings.end_symbols), settings.key_timeout == "auto"
         self.active, self.needs_keys = settings.judges_sessions, not self._ends
+        self.judged: list[JudgedSession] | None = None  # If someone collects the verdicts.
         self._standing = setup.book.standing("session")
         state = self.state = self.stored_values(setup.snapshot, Saved)
         self.judge = judge.Judge(state.rules, settings.false_alarm_rate, settings.max_symbols)
@@ -102,10 +103,15 @@ class Sessions(Stage[tuple[()]]):
     def _take_events(self, rows: Rows) -> None:
         sessions, ends, frozen, seq = self._open, self._ends, rows.frozen, rows.first.seq - 1
         plain, pairs = self.judge.plain, self.judge.normal.pairs
-        for key, symbol, time in zip(rows.keys, rows.symbols, rows.column("now"), strict=True):
+        columns = rows.keys, rows.symbols, rows.column("now"), rows.column("ends")
+        for key, symbol, time, last in zip(*columns, strict=True):
             if time >= self.due:
                 self._clear(When(seq, time, frozen), between=True)
             seq += 1
+            if symbol is None:
+                if last:
+                    self._close(key, "", When(seq, time, frozen))
+                continue
             session = sessions.get(key)
             if session is None:
                 if key is None and not ends:
@@ -123,7 +129,7 @@ class Sessions(Stage[tuple[()]]):
                     self._check(session, symbol, When(seq, time, frozen))
             else:
                 session.whole = False
-            if symbol in ends:
+            if last or symbol in ends:
                 self._close(key, "", When(seq, time, frozen))
 
     def _begin(self, key: str | None, symbol: str, seq: int) -> Session:

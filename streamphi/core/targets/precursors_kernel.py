@@ -10,6 +10,7 @@ from typing import Annotated, NamedTuple
 
 from streamphi.core.kit.compiling import Array, Item, helper, kernel, layout
 from streamphi.core.kit.tables import KEY, POOL, SYMBOL, Table
+from streamphi.core.rows.layout import NO_SYMBOL
 from streamphi.core.symbols.engine.counting import UNSEEN
 
 MOST_OPEN = 128  # Questions of one key. Each event walks them, so further symbols wait for room.
@@ -74,7 +75,8 @@ def count_followers(
     head, pool = t.head[0], t.open
     for i in range(start, len(rows)):
         row, hit = rows[i], not closing and marks[i] & 1 != 0
-        known, ends = row.symbol != UNSEEN and not frozen, closing or row.ends != 0
+        known = row.symbol != UNSEEN and row.symbol != NO_SYMBOL and not frozen
+        ends = closing or row.ends != 0
         if known and not (ends or head.free):
             return i
         key, time = t.keys[row.slot], row.time

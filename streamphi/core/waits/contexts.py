@@ -4,7 +4,7 @@ import math
 
 from streamphi.core.kit.compiling import Array, Item, helper, widened
 from streamphi.core.kit.hashing import scatter
-from streamphi.core.rows.layout import WEEK_MINUTES
+from streamphi.core.rows.layout import NO_SYMBOL, WEEK_MINUTES
 from streamphi.core.waits import state as kind
 from streamphi.core.waits.state import LATELY, RECENT, SIDES, TARGET, Arrays
 
@@ -45,12 +45,14 @@ def note(c: Arrays, row: Item, slot: int, at: float, mark: int, sides: Array) ->
         key.hit, key.hit_time = at, at if c.head[0].timed else row.time
     if key.progress != mark >> 1:
         key.progress, key.progressed = mark >> 1, at
-    key.run = min(key.run + 1, LONGEST_RUN) if key.symbols[0] == symbol else 1
-    key.symbols[2], key.symbols[1], key.symbols[0] = key.symbols[1], key.symbols[0], symbol
     key.last, key.state, key.untimed = at, row.state, math.isnan(row.time)
     key.events = min(key.events + 1, 1 << 30)
     for field in range(min(len(sides), c.sides.shape[1])):
         c.sides[slot, field] = sides[field]
+    if symbol == NO_SYMBOL:
+        return
+    key.run = min(key.run + 1, LONGEST_RUN) if key.symbols[0] == symbol else 1
+    key.symbols[2], key.symbols[1], key.symbols[0] = key.symbols[1], key.symbols[0], symbol
     place = 0
     while place < key.known and key.recent[place] != symbol:
         place += 1

@@ -25,7 +25,7 @@ class KeyWaits(Stage[tuple[()]]):
         settings, self._idle = setup.settings, self.stored_values(setup.snapshot, Saved).curves
         self.active = settings.time != "none" and settings.mode == "predict"
         self.curves: dict[str, Curve] = {}
-        for name, awaits, wanted in (("next", NEXT, True), ("end", END, settings.end_symbols)):
+        for name, awaits, wanted in (("next", NEXT, True), ("end", END, settings.keys_end)):
             body = self._idle.pop(name, None)
             if self.active and wanted:
                 arrays = shaping.loaded(body) if body else shaping.new(awaits, True, (), False)

@@ -4,13 +4,15 @@ Room is made after the event that asks for it, which must first pay what the pre
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import takewhile
+from typing import Any
 
 import numpy as np
 
 from streamphi.core.kit.compiling import Array
 from streamphi.core.rows.batch import NO_SIDES, Batch, Rows
+from streamphi.core.rows.layout import NO_SYMBOL
 from streamphi.core.symbols.engine.alphabet import Alphabet, use_in
 from streamphi.core.symbols.engine.columns import Columns
 from streamphi.core.symbols.engine.recoding import symbol_use
@@ -34,6 +36,7 @@ class Coder:
     def __init__(self, columns: Columns, alphabet: Alphabet) -> None:
         self._columns, self._engine, self._alphabet = columns, columns.engine, alphabet
         self.crowded: dict[int, Alphabet] = {}
+        self._known: Callable[[Any], int] = alphabet.codes.__getitem__
         self._naming_bits = math.log2(alphabet.limit)
         self.renew()
 
@@ -58,7 +61,7 @@ class Coder:
     def code(self, rows: Rows) -> Array:
         """Write the rows' symbols and sides. Gives the `values` that the event kernel takes."""
         try:
-            rows.put("symbol", [*map(self._alphabet.codes.__getitem__, rows.symbols)])
+            rows.put("symbol", [*map(self._known, rows.symbols)])
         except KeyError:
             rows.put("symbol", self._codes(0, self._alphabet, rows.symbols))
         columns, sides = self._columns, rows.batch.sides
@@ -79,22 +82,24 @@ class Coder:
         return coded
 
     def _codes(self, column: int, alphabet: Alphabet, texts: Sequence[str | None]) -> list[int]:
-        head = self._engine.head
+        head, none = self._engine.head, MISSING if column else NO_SYMBOL
         if head["frozen"]:
-            return [MISSING if text is None else alphabet.peek(text) for text in texts]
+            return [none if text is None else alphabet.peek(text) for text in texts]
         if texts[0] is not None and alphabet.wants_room(texts[0], head["learnt"]):
             self.crowded[column], head["due"] = alphabet, 0
             self.new_bits = self.new_bits if column else self._naming_bits
         known = alphabet.codes.get
-        return [MISSING if each is None else known(each) or alphabet.code(each) for each in texts]
+        return [none if each is None else known(each) or alphabet.code(each) for each in texts]
 
     def _states(self, machine: Machine, rows: Rows) -> list[int]:
         """A user's machine's state after each row."""
         before, latest, states = self._engine.state.histories, dict[int, int](), []
         columns = rows.column("slot"), rows.column("opens"), rows.symbols
         for slot, opens, symbol in zip(*columns, strict=True):
-            state = latest.get(slot) or before.item(slot, machine.column, 0)
-            latest[slot] = machine.step(machine.start if opens else state, symbol)
+            state = (
+                machine.start if opens else latest.get(slot) or before.item(slot, machine.column, 0)
+            )
+            latest[slot] = state if symbol is None else machine.step(state, symbol)
             states.append(latest[slot])
         return states
 

@@ -8,7 +8,7 @@ import math
 
 from streamphi.core.kit.compiling import Array, Item, helper, kernel, widened
 from streamphi.core.kit.lanes import LANES, push_lane
-from streamphi.core.rows.layout import BLANK
+from streamphi.core.rows.layout import BLANK, NO_SYMBOL
 from streamphi.core.symbols.engine.active import (
     active_novel,
     active_probability,
@@ -249,9 +249,16 @@ def _learn(s: State, row: Item, blend: float, active: float, naming: float) -> N
         code = widened(s.scratch.row[column])
         for lane in range(0, history.shape[1], LANES):
             code = push_lane(history, column * history.shape[1] + lane, code)
+    _finish(s, row)
+
+
+@helper
+def _finish(s: State, row: Item) -> None:
+    head = s.head[0]
     head.events += 1
-    head.latest = BLANK if row.ends else key
-    row.seq, row.state = head.events, state_digest(s, history) if head.digesting else 0
+    head.latest = BLANK if row.ends else row.slot
+    row.seq = head.events
+    row.state = state_digest(s, s.histories[row.slot]) if head.digesting else 0
 
 
 @kernel
@@ -286,6 +293,13 @@ def learn_events(
         else:
             _take_in(s, row, at, values)
             symbol = widened(row.symbol)
+            if symbol == NO_SYMBOL:
+                row.surprise_bits = row.active_bits = row.baseline_bits = 0.0
+                row.loss_bits = math.nan
+                s.scores[0].unscored += 1
+                _finish(s, row)
+                at, owed = at + 1, len(told.ranked) > 0
+                continue
         history, spelt_out = s.histories[key], work.predicted == key + 1
         if not spelt_out:
             _look(s, history)

@@ -1,0 +1,1 @@
+"""Numbers as numbers: their forecasts, and the alert for abnormal ones."""
