@@ -25,7 +25,7 @@ from streamphi.core.rows.batch import ALL, PROMPT, WAITING, Batch, Rows, none_fo
 from streamphi.core.rows.clock import known
 from streamphi.core.rows.key_lists import is_sparse
 from streamphi.core.rows.layout import BLANK, EVENTS, PASS, PEEK, READ, RESUME
-from streamphi.core.rows.sequencer import Latest, Sequencer
+from streamphi.core.rows.sequencer import Sequencer
 from streamphi.core.sessions.stage import Sessions
 from streamphi.core.stage import Setup, Stage
 from streamphi.core.symbols.engine.counting import UNSEEN
@@ -105,63 +105,55 @@ class Pipeline:
     def learn(self, batch: Batch, start: int, outcome: Outcome | None) -> Rows:
         """Learn the event at `start`, and as many after it as can go with it. Gives their rows."""
         model, stop = self.model, len(batch.symbols)
-        before = model.seq
-        if stop - start > 1:
+        if many := stop - start > 1:
             stop = model.room(batch, start, min(stop, start + self._reach))
+        before = model.seq
         try:
             for rows in self.sequencer.events(batch, start, stop, self.overdue_keys):
-                if rows.kind == EVENTS and rows.heard_by != WAITING:
-                    self._model_takes(rows, outcome)
-                self._take(rows)
+                self._take(rows, outcome)
         except Exception:
             self.keys.mend(unlearnt=model.seq == before)
             raise
         finally:
             if self.book.untold:
-                untold = self.book.drain()
-                if outcome:
-                    outcome.alerts += untold
+                (outcome or Outcome()).alerts += self.book.drain()
         if outcome and outcome.predictions is not None:
             # Only a doubted event has none yet, since some stages have still to hear of it.
             outcome.predictions += rows.predictions or [self.predict(rows.keys[0])]
-        if stop - start > 1:
+        if many:
             cut = rows.count < stop - start
             self._reach = min(2 * (rows.count if cut else self._reach) + _FEWEST_ROWS, _MOST_ROWS)
         if self._slots > 2:
             self._close_up()
-        if fault := model.fault:
-            model.fault = None
+        if model.fault:
+            fault, model.fault = model.fault, None
             raise fault
         return rows
 
-    def _model_takes(self, rows: Rows, outcome: Outcome | None) -> None:
-        model = self.model
-        if self.keys.length != self._slots:
-            self._make_room()
-        wanted = outcome and outcome.predictions is not None and rows.heard_by == ALL
-        rows.predictions = [] if wanted else None
-        model.take(rows, outcome)
-        last = rows.count - 1
-        bits = rows.at(last, "surprise_bits")
-        symbol = rows.symbols[last]
-        self.sequencer.latest = Latest(rows.keys[last], symbol, None if symbol is None else bits)
-        if outcome:
-            outcome.surprise_bits += rows.column("surprise_bits")
-            outcome.active_bits += rows.column("active_bits")
-            outcome.baseline_bits += rows.column("baseline_bits")
-            outcome.loss_bits += none_for_nan(rows.column("loss_bits"))
-        if model.recodings:
-            self._recode(rows)
-        if model.codes > self._codes:
-            self._make_room()
-
-    def _take(self, rows: Rows) -> None:
-        rows.frozen = self.model.frozen
-        if rows.kind == RESUME or (rows.batch.readings and not self._has_readings):
-            self._has_readings |= bool(rows.batch.readings)
+    def _take(self, rows: Rows, outcome: Outcome | None = None) -> None:
+        """Hand some rows to the model, if they are new events, and then to each stage."""
+        model, kind, heard_by = self.model, rows.kind, rows.heard_by
+        rows.frozen = model.frozen
+        if kind == EVENTS and heard_by != WAITING:
+            if self.keys.length != self._slots:
+                self._make_room()
+            wanted = outcome and outcome.predictions is not None and heard_by == ALL
+            rows.predictions = [] if wanted else None
+            model.take(rows, outcome)
+            latest = self.sequencer.latest
+            latest.key, latest.symbol = rows.keys[-1], rows.symbols[-1]
+            latest.surprise_bits = rows.at(-1, "surprise_bits")
+            if outcome:
+                _note_bits(rows, outcome)
+            if model.recodings:
+                self._recode(rows)
+            if model.codes > self._codes or (rows.batch.readings and not self._has_readings):
+                self._has_readings |= bool(rows.batch.readings)
+                self._make_room()
+        elif kind == RESUME:
             self._list_stages()
-        for stage in self._hearing[rows.heard_by]:
-            if rows.kind != PASS or stage.due <= rows.first.time:
+        for stage in self._hearing[heard_by]:
+            if kind != PASS or stage.due <= rows.first.time:
                 stage.take(rows)
         if self.book.fresh:
             self.book.settle(self.clock.origin)
@@ -177,7 +169,8 @@ class Pipeline:
         rows, latest, slot = self.reading, self.sequencer.latest, self.keys.slots.get(key, BLANK)
         rows.first.slot = slot
         if key == latest.key:
-            prediction = self.model.read(rows, latest.symbol, latest.surprise_bits)
+            bits = None if latest.symbol is None else latest.surprise_bits
+            prediction = self.model.read(rows, latest.symbol, bits)
         else:
             prediction = self.model.read(rows, *self.model.last(slot))
         if key is not None:
@@ -287,3 +280,10 @@ class Pipeline:
         for holder in (self.model, *self._active) if learnt or not drops else ():
             holder.shrink()
         return alerts
+
+
+def _note_bits(rows: Rows, outcome: Outcome) -> None:
+    outcome.surprise_bits += rows.column("surprise_bits")
+    outcome.active_bits += rows.column("active_bits")
+    outcome.baseline_bits += rows.column("baseline_bits")
+    outcome.loss_bits += none_for_nan(rows.column("loss_bits"))

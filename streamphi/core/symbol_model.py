@@ -61,7 +61,9 @@ class _Selection(Stored):
 class SymbolModel(Model):
     """The `Model` of predict mode. Codes change when an alphabet makes room."""
 
-    _lone: Told | None  # Kept for the predictions that come one at a time.
+    _lone: Told | None  # Kept for the predictions that come one at a time,
+    _lone_slot: int  # and the key whose present prediction it holds, or -1.
+    _was_read = False
 
     def __init__(self, settings: ModelSettings, snapshot: Snapshot) -> None:
         self.settings = settings
@@ -82,6 +84,7 @@ class SymbolModel(Model):
         self.recodings = {}
         self._coder = Coder(self.columns, self.alphabet)
         self._whole = self.reader.ranks_all or bool(settings.horizon or self.forecaster.targets)
+        self._chained = bool(self.forecaster.targets)
         self._untold = self.reader.blank(0, 0)
         example = (self.engine.state, BLANK_ROW, 0, True, NO_SIDES, True, 0.0, self._untold)
         self._learn = direct(learn_events, *example)
@@ -100,6 +103,7 @@ class SymbolModel(Model):
 
     def keep_keys(self, slots: Array, length: int) -> None:
         self.engine.reshape_keys(kept(self.engine.state, KEY, slots, length))
+        self._lone_slot = -1
 
     def forget(self, column: int, alphabet: Alphabet, codes: Array) -> None:
         """Drop these codes of a column's alphabet, and all that was learnt of them."""
@@ -123,38 +127,48 @@ class SymbolModel(Model):
         return start + max(self._coder.fitting(batch, start, stop), 1)
 
     def take(self, rows: Rows, outcome: Outcome | None) -> None:
-        side = rows.batch.sides and rows.batch.sides[rows.start]
+        batch, coder = rows.batch, self._coder
+        side = batch.sides and batch.sides[rows.start]
         if side and not self.frozen and self.columns.adds_field(side):
             self.columns.add_fields(side, self.selector.cost_now)
             self._make_room()
-        coder, values = self._coder, self._coder.code(rows)
-        telling = rows.predictions is not None or bool(self.forecaster.targets)
+        values, saying = coder.code(rows), rows.predictions is not None or self._chained
+        # Who read a prediction after the last event will want one again, which saves a call.
+        telling, self._was_read = saying or (self._was_read and rows.count == 1), False
         told = self._told(rows) if telling else self._untold
-        before, judged, owed = self.seq, rows.batch.judged, False
-        done = said = 0
-        rows.expected = None
-        while owed or done < rows.count:
-            state = self.engine.state
+        before, done, said, owed, rows.expected = self.seq, 0, 0, False, None
+        while True:
             done, why = self._learn(
-                state, rows.table, done, owed, values, judged, coder.new_bits, told
+                self.engine.state,
+                rows.table,
+                done,
+                owed,
+                values,
+                batch.judged,
+                coder.new_bits,
+                told,
             )
-            self.seq, owed = before + done, telling and why > 0
+            self.seq = before + done
+            if not why:
+                break
+            owed = telling
             if why & UNUSUAL:
-                ranking = state.scratch.ranking[:EXPECTED].tolist()
+                ranking = self.engine.state.scratch.ranking[:EXPECTED].tolist()
                 rows.expected = rows.expected or {}
                 rows.expected[done - 1] = {self.name(code): p for code, p in ranking if p}
             if why & DUE:
                 # What was told so far names nodes and states that may now change.
-                said = self._say(rows, told, said, done - 1) if telling else 0
+                said = self._say(rows, told, said, done - 1) if saying else 0
                 self._tend(outcome)
-        if telling:
+        if saying:
             self._say(rows, told, said, done)
+        self._lone_slot = rows.first.slot if told is self._lone and not rows.first.ends else -1
         self.codes = len(self.alphabet.names)
 
     def _told(self, rows: Rows) -> Told:
         """Where the kernel is to put the predictions after some rows."""
-        if targets := self.forecaster.targets:
-            rows.chains = {target.name: np.empty(rows.count) for target in targets}
+        if self._chained:
+            rows.chains = {target.name: np.empty(rows.count) for target in self.forecaster.targets}
         if rows.count > 1:
             return self.reader.blank(rows.count, self._whole * len(self.alphabet.names))
         if self._lone is None:
@@ -206,7 +220,7 @@ class SymbolModel(Model):
         return slow
 
     def _make_room(self) -> None:
-        self._lone = None
+        self._lone, self._lone_slot = None, -1
         self.codes = len(self.alphabet.names)
         self._coder.renew()
         self._calm_until, prunes = 0, self.engine.prunes
@@ -246,8 +260,12 @@ class SymbolModel(Model):
     # Reading
 
     def read(self, rows: Rows, symbol: str | None, surprise: float | None) -> Prediction:
-        told = self._told(rows)
-        self._learn(self.engine.state, rows.table, 1, True, NO_SIDES, True, 0.0, told)
+        told, slot, self._was_read = self._lone, rows.first.slot, True
+        if self._chained or told is None:
+            told = self._told(rows)
+        if slot != self._lone_slot:
+            self._learn(self.engine.state, rows.table, 1, True, NO_SIDES, True, 0.0, told)
+            self._lone_slot = slot
         prediction = self.reader.prediction(told, 0, self.seq, symbol, surprise)
         if self._whole:
             rows.predictions = [prediction]

@@ -38,9 +38,10 @@ class Saved(Stored):
 
 
 class Matcher:
-    """One pattern, for all keys."""
+    """One pattern, for all keys. Its progress is worked out only if it is `followed`."""
 
-    def __init__(self, pattern: Pattern, saved: Saved) -> None:
+    def __init__(self, pattern: Pattern, saved: Saved, followed: bool = True) -> None:
+        self._followed = followed
         self.name, self.rule = pattern.name, pattern.rule
         self._strict, self._unless = pattern.strict, set(pattern.unless)
         old = saved.partials.get(self.rule, ())
@@ -64,25 +65,26 @@ class Matcher:
     def marks(self, rows: Rows) -> list[int]:
         """By row, 1 for a match, or else twice the most steps matched since that still fit."""
         partials, places_of, marks = self.partials, self._places.get, []
+        only_steps = self._timed and not (self._strict or self._followed)
         columns = rows.keys, rows.symbols, rows.column("time"), rows.column("ends")
         for key, symbol, time, ends in zip(*columns, strict=True):
             if symbol in self._unless:
                 self.drop(key)
-            if symbol is None:
-                marks.append(self._unchanged(partials.get(key), time))
-            else:
-                places = places_of(symbol, self._wild)
-                begins = places and not places[-1]
-                marks.append(self._hear(key, places, time) if begins or key in partials else 0)
+            places, partial, mark = places_of(symbol or "", self._wild), partials.get(key), 0
+            if symbol is None:  # It is no step, and comes between none.
+                mark = (
+                    self._mark(partial.starts, time if self._timed else partial.last)
+                    if partial
+                    else 0
+                )
+            elif partial and only_steps and not places and time >= partial.last:
+                partial.last = time
+            elif partial or (places and not places[-1]):
+                mark = self._hear(key, places, time)
+            marks.append(mark)
             if ends:
                 self.drop(key)
         return marks
-
-    def _unchanged(self, partial: Partial | None, time: float) -> int:
-        """An event without a symbol is no step, and comes between none."""
-        if partial is None:
-            return 0
-        return 2 * self._progress(partial.starts, time if self._timed else partial.last)
 
     def _hear(self, key: str | None, places: list[int], time: float) -> int:
         partial = self.partials.get(key) or self.partials.setdefault(key, Partial(0.0, []))
@@ -111,14 +113,14 @@ class Matcher:
                 starts[n] = start
         partial.starts = starts
         self._held += len(starts)
-        return 0 if at is None else 2 * self._progress(starts, at)
+        return 0 if at is None else self._mark(starts, at)
 
-    def _progress(self, starts: list[float], at: float) -> int:
+    def _mark(self, starts: list[float], at: float) -> int:
         """Each step still to come takes an event, but may take no time."""
-        for n in range(len(starts) - 1, -1, -1):
+        for n in range(len(starts) - 1, -1, -1) if self._followed else ():
             needed = 0 if self._timed else self._final - n
             if starts[n] != NEVER and at + needed - starts[n] <= self._span:
-                return n + 1
+                return 2 * (n + 1)
         return 0
 
     def drop(self, key: str | None) -> None:
@@ -140,7 +142,8 @@ class Patterns(Stage[tuple[()]]):
 
     def __init__(self, setup: Setup) -> None:
         saved = self.stored_values(setup.snapshot, Saved)
-        self._matchers = [Matcher(pattern, saved) for pattern in setup.settings.patterns]
+        followed = {target.pattern for target in setup.settings.targets}
+        self._matchers = [Matcher(p, saved, p.name in followed) for p in setup.settings.patterns]
         self._book, self._tells = setup.book, "pattern" in setup.settings.alerts
         self.active = bool(self._matchers)
 

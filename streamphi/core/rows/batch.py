@@ -1,7 +1,7 @@
 """Events as columns on their way in, and the rows that the model and every stage take."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -104,12 +104,14 @@ class Rows:
 
     # numpy takes a microsecond a call, so these reach a lone row directly.
 
-    def put(self, name: str, values: Sequence[Any]) -> None:
-        """Write a column. None is NaN."""
+    def put(self, name: str, values: Sequence[Any], at: Iterable[int] | None = None) -> None:
+        """Write a column, or only some of its rows. None is NaN."""
         if self.count == 1:
             setattr(self.first, name, math.nan if values[0] is None else values[0])
+        elif at is not None:
+            self.table[name][list(at)] = values
         else:
-            self.table[name] = values
+            self.table[name] = np.fromiter(values, ROW[name], self.count)
 
     def column(self, name: str) -> list[Any]:
         return [getattr(self.first, name)] if self.count == 1 else self.table[name].tolist()
@@ -122,7 +124,7 @@ class Rows:
         return found
 
     def at(self, row: int, name: str) -> Any:
-        return self.table[name].item(row) if row else getattr(self.first, name)
+        return getattr(self.first, name) if self.count == 1 else self.table[name].item(row)
 
     def readings(self) -> dict[str, Array]:
         """By name, these rows' part of the batch's readings. A number that isn't finite is none."""

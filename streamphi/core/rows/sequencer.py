@@ -5,7 +5,7 @@ stages take it at once. The stages that wait for time hear of it when the next t
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import count, repeat
 from operator import or_
 from typing import Protocol
@@ -100,7 +100,8 @@ class Sequencer:
         require(0 <= self.clock.apart < self.keys.length, "keys")
 
         self._quarter = (-math.inf, 0)
-        self._one = self._rows(1)  # Lone events reuse their row.
+        self._one, self._bare_one = self._rows(1), self._rows(1)  # Lone events reuse their row.
+        self._bare = False
         example = (self._tables, self.keys.tables, self._one.table, 0, True, self._quarter, 0.0)
         self._sequence = direct(sequence, *example, True)
 
@@ -124,8 +125,19 @@ class Sequencer:
 
     # Events
 
-    def events(self, batch: Batch, start: int, stop: int, pause: Pause) -> Iterator[Rows]:
+    def events(self, batch: Batch, start: int, stop: int, pause: Pause) -> Iterable[Rows]:
         """What must happen before the event at `start`, and then as many as can go with it."""
+        was_bare, self._bare = self._bare, not (batch.keys or batch.times or batch.arrivals)
+        if not (was_bare and self._bare and self.clock.interrupted and not self.doubt):
+            return self._sequenced(batch, start, stop, pause)
+        # The last event had no key and no time either, so there is nothing to write or to note.
+        rows = self._bare_one if stop - start == 1 else self._rows(stop - start)
+        rows.batch, rows.start, rows.symbols = batch, start, batch.symbols[start:stop]
+        if rows.marks or rows.count > 1:
+            rows.marks, rows.keys = {}, (None,) * rows.count
+        return (rows,)
+
+    def _sequenced(self, batch: Batch, start: int, stop: int, pause: Pause) -> Iterator[Rows]:
         arrived = False
         if self.doubt:
             time = batch.times[start] if batch.times else None
@@ -136,8 +148,14 @@ class Sequencer:
             rows, done, why = self._written(batch, start, stop), 0, NEW_QUARTER
             while why == NEW_QUARTER:
                 done, why = self._sequence(
-                    *(self._tables, self.keys.tables, rows.table, done, arrived, self._quarter),
-                    *(pause.due, pause.starts_at_next_key),
+                    self._tables,
+                    self.keys.tables,
+                    rows.table,
+                    done,
+                    arrived,
+                    self._quarter,
+                    pause.due,
+                    pause.starts_at_next_key,
                 )
                 if why == NEW_QUARTER:
                     began = self._timing.stamp // QUARTER_SECONDS * QUARTER_SECONDS
@@ -170,9 +188,9 @@ class Sequencer:
         rows.batch, rows.start, rows.symbols = batch, start, batch.symbols[start:stop]
         rows.keys = batch.keys[start:stop] if batch.keys else (None,) * length
         if batch.keys:
-            if length > 1:
-                rows.put("first", [*map(dict[str | None, int]().setdefault, rows.keys, count())])
-            rows.put("open_in", [*map(self.keys.slots.get, rows.keys, repeat(BLANK))])
+            firsts: dict[str | None, int] = {}
+            rows.put("first", [*map(firsts.setdefault, rows.keys, count())])
+            rows.put("open_in", [*map(self.keys.slots.get, firsts, repeat(BLANK))], firsts.values())
             ends = map(self._ends.__contains__, rows.symbols)
             if batch.ends:
                 rows.put("ends", [*map(or_, ends, batch.ends[start:stop])])

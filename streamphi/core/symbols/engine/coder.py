@@ -61,7 +61,10 @@ class Coder:
     def code(self, rows: Rows) -> Array:
         """Write the rows' symbols and sides. Gives the `values` that the event kernel takes."""
         try:
-            rows.put("symbol", [*map(self._known, rows.symbols)])
+            if rows.count == 1:
+                rows.first.symbol = self._known(rows.symbols[0])
+            else:
+                rows.table["symbol"] = np.fromiter(map(self._known, rows.symbols), "i4", rows.count)
         except KeyError:
             rows.put("symbol", self._codes(0, self._alphabet, rows.symbols))
         columns, sides = self._columns, rows.batch.sides

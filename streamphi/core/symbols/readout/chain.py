@@ -59,7 +59,7 @@ class Chain:
         self.counted, self.phi = counted, counted.map
         self._first_moves: dict[tuple[int, int], tuple[Array, Array, Array]] = {}
         self._hits: dict[tuple[Symbols, int, Symbols], Array] = {}
-        self._worths: dict[tuple[int, int, Symbols, int, Symbols], Array] = {}
+        self._worths: dict[tuple[Symbols, int, Symbols], dict[int, Array]] = defaultdict(dict)
         self._closure: Closure | None = None
         self.index: dict[State, int] = {}
         self.states: list[State] = []
@@ -163,13 +163,15 @@ class Chain:
         for row, count in rows.items():
             yield self.phi.step(state, row), count / total
 
-    def _moves_from(self, start: int, count: int) -> tuple[Array, Array, Array]:
+    def _moves_from(self, starts: list[int], count: int) -> tuple[Array, Array, Array]:
+        """For each start in turn, every symbol's moves. The nth start's symbols are n counts on."""
         if self._closure:
-            codes = np.arange(count)
-            targets = self._closure.step(np.full(count, start), np.where(codes, codes, UNSEEN))
-            return codes, targets, np.ones(count)
+            codes = np.tile(np.append(UNSEEN, np.arange(1, count)), len(starts))
+            targets = self._closure.step(np.repeat(starts, count), codes)
+            return np.arange(len(codes)), targets, np.ones(len(codes))
         moves = [
-            (symbol, self.find(after), share)
+            (number * count + symbol, self.find(after), share)
+            for number, start in enumerate(starts)
             for symbol in range(count)
             for after, share in self._moves(self.states[start], symbol or UNSEEN)
         ]
@@ -181,7 +183,7 @@ class Chain:
         if (start, len(first)) not in self._first_moves:
             if len(self._first_moves) * len(first) > _MOST_CACHED_MOVES:
                 self._first_moves.clear()
-            self._first_moves[start, len(first)] = self._moves_from(start, len(first))
+            self._first_moves[start, len(first)] = self._moves_from([start], len(first))
         symbols, targets, shares = self._first_moves[start, len(first)]
         return symbols, targets, first[symbols] * shares
 
@@ -195,27 +197,29 @@ class Chain:
             symbols, targets = self.symbol, self.target
             yield np.bincount(self.symbol, flow, len(first))
 
-    def worths(self, start: int, size: int, wanted: Symbols, steps: int, ends: Symbols) -> Array:
-        """By the next symbol, the probability that one of the next `steps` symbols is wanted."""
-        if (known := self._worths.get((start, size, wanted, steps, ends))) is not None:
-            return known
-        if len(self._worths) * size > _MOST_CACHED_MOVES:
-            self._worths.clear()
-        is_wanted, settles = _marked(wanted, size), _marked(wanted | ends, size)
-        if (wanted, steps, ends) not in self._hits:
-            answer, settled = is_wanted[self.symbol], settles[self.symbol]
-            hit: Array = np.zeros(len(self.states))
-            for _ in range(steps - 1):
-                flow = self.probability * np.where(settled, answer, hit[self.target])
-                hit = np.bincount(self.source, flow, len(self.states))
-            self._hits[wanted, steps, ends] = hit
-        symbols, targets, shares = self._moves_from(start, size)
-        later = self._hits[wanted, steps, ends][targets]
-        worths = np.bincount(
-            symbols, shares * np.where(settles[symbols], is_wanted[symbols], later)
-        )
-        self._worths[start, size, wanted, steps, ends] = worths
-        return worths
+    def worths(
+        self, starts: list[int], size: int, wanted: Symbols, steps: int, ends: Symbols
+    ) -> Array:
+        """By start and next symbol, the probability that one of the next `steps` is wanted."""
+        known = self._worths[wanted, steps, ends]
+        if len(known) * size > _MOST_CACHED_MOVES or len(next(iter(known.values()), ())) != size:
+            known.clear()
+        if new := list(set(starts).difference(known)):
+            is_wanted, settles = _marked(wanted, size), _marked(wanted | ends, size)
+            if (wanted, steps, ends) not in self._hits:
+                answer, settled = is_wanted[self.symbol], settles[self.symbol]
+                hit: Array = np.zeros(len(self.states))
+                for _ in range(steps - 1):
+                    flow = self.probability * np.where(settled, answer, hit[self.target])
+                    hit = np.bincount(self.source, flow, len(self.states))
+                self._hits[wanted, steps, ends] = hit
+            places, targets, shares = self._moves_from(new, size)
+            symbols, later = places % size, self._hits[wanted, steps, ends][targets]
+            worths = np.bincount(
+                places, shares * np.where(settles[symbols], is_wanted[symbols], later)
+            )
+            known.update(zip(new, worths.reshape(-1, size), strict=True))
+        return np.concatenate([known[start] for start in starts]).reshape(-1, size)
 
     def _first_beliefs(self, start: int, first: Array) -> dict[int, Belief]:
         beliefs: dict[int, Belief] = defaultdict(lambda: defaultdict(float))

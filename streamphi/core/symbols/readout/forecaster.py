@@ -55,8 +55,10 @@ class Forecaster:
         for target in self.targets:
             assert chain and rows.chains is not None
             size, wanted, steps = firsts.shape[1], self._codes(target.symbols), int(target.within)
-            pairs = zip(starts, keyed, strict=True)
-            worths = np.array([chain.worths(at, size, wanted, steps, ends[k]) for at, k in pairs])
+            kinds = [
+                chain.worths(starts, size, wanted, steps, ends[each]) for each in sorted({*keyed})
+            ]
+            worths = np.where(np.c_[keyed], kinds[1], kinds[0]) if len(kinds) > 1 else kinds[0]
             # Summed in order, so that the codes of later symbols don't change the rounding.
             rows.chains[target.name][part] = np.minimum((firsts * worths).cumsum(axis=1)[:, -1], 1)
         for at, prediction in enumerate((rows.predictions or [])[part] if self._horizon else ()):

@@ -1,7 +1,9 @@
 """Reads the engine in the stream's own words: the active map, its states and the prediction."""
 
+from collections.abc import Callable
 from functools import partial
 from struct import Struct
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +23,6 @@ from streamphi.core.symbols.selection.survey import active_shape, as_map
 from streamphi.core.values import Prediction
 
 _MOST_NAMES = 10_000  # Cached for predictions: about a megabyte.
-_pairs = Struct("qd").iter_unpack
 
 
 def _decode(alphabet: Alphabet, columns: Columns, column: int, code: int) -> Item:
@@ -44,6 +45,9 @@ class Reader:
         # The kernel ranks by insertion, so a longer list is quicker sorted.
         self.ranks_all = not 0 < settings.top <= MOST_RANKED
         self._width = 2 + (1 if self.ranks_all else settings.top)
+        self._row_bytes = self._width * PAIR.itemsize
+        self._unpack: Callable[..., tuple[Any, ...]] = Struct("qd" * self._width).unpack_from
+        self._places = range(4, 2 * self._width, 2)  # Of the likeliest symbols' codes.
         self._decode = partial(_decode, self.alphabet, self.columns)  # No cycle through self.
         self.names: StateNames | None = None
         self._state_names: dict[int, str] = {}
@@ -92,20 +96,21 @@ class Reader:
     def prediction(
         self, told: Told, row: int, seq: int, symbol: str | None, bits: float | None
     ) -> Prediction:
-        (state, novel), (known, other), *pairs = _pairs(told.ranked[row].tobytes())
+        numbers = self._unpack(told.ranked, row * self._row_bytes)
+        state, novel, known, other = numbers[:4]
         if self.ranks_all:
             likeliest = self.ranked(told.chances[row])
             other = max(1 - novel - sum(likeliest.values()), 0.0) if len(likeliest) < known else 0.0
         else:
             likeliest, names = {}, self.alphabet.names
-            for code, probability in pairs:
-                if code:
-                    likeliest[names[code]] = probability
+            for at in self._places:
+                if code := numbers[at]:
+                    likeliest[names[code]] = numbers[at + 1]
         return Prediction(
             seq=seq,
             symbol=symbol,
             surprise_bits=bits,
-            next=next(iter(likeliest), None),
+            next=self.alphabet.names[numbers[4]] if likeliest else None,
             probabilities=likeliest,
             other=other,
             novel=novel,
