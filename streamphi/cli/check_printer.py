@@ -17,6 +17,7 @@ from streamphi.core.options import ModelSettings
 from streamphi.core.values import Event
 from streamphi.reports.wording import printable
 from streamphi.settings import Settings
+from streamphi.settings.inputs import Input
 from streamphi.stream.admission import admit
 from streamphi.stream.ids import RecentIds
 from streamphi.stream.records import Heard
@@ -52,8 +53,8 @@ class CheckPrinter:
         if ending := _session_ending(settings.model):
             self.say(f"Sessions are judged {ending}")
         for number, given in enumerate(settings.inputs):
-            value = f"the field {given.field}" if given.field else "the payload"
-            self.say(f"inputs[{number}]: {value} of {', '.join(given.topic)} -> {given.stream}")
+            topics = ", ".join(given.topic)
+            self.say(f"inputs[{number}]: {_what_is_read(given)} of {topics} -> {given.stream}")
         for name, model in settings.streams.items():
             facts = [f"target {target.name} within {target.within}" for target in model.targets]
             if model.timezone != settings.model.timezone:
@@ -130,14 +131,18 @@ class CheckPrinter:
 
     def _spelt(self, stream: str, event: Event) -> str:
         details = {"key": event.key, "id": event.id, "action": event.action, "reward": event.reward}
-        if event.time is not None:
-            zone = ZoneInfo(self._settings.for_stream(stream).timezone or "UTC")
-            details["time"] = datetime.fromtimestamp(event.time, zone).isoformat()
+        zone = ZoneInfo(self._settings.for_stream(stream).timezone or "UTC")
+        for name, moment in (("time", event.time), ("due", event.due)):
+            if moment is not None:
+                details[name] = datetime.fromtimestamp(moment, zone).isoformat()
         details |= {f"side.{name}": value for name, value in (event.side or {}).items()}
         listed = ", ".join(
             f"{name} {value}" for name, value in details.items() if value is not None
         )
-        return f"{event.symbol or ''}  ({listed})" if listed else event.symbol or ""
+        said = [f"{name} = {value:.15g}" for name, value in (event.readings or {}).items()]
+        what = ", ".join(filter(None, [event.symbol, *said, "its key ends" * event.end]))
+        what = what or "a sign of life"
+        return f"{what}  ({listed})" if listed else what
 
     def _doubts(self) -> Iterator[str]:
         """What is valid, but probably not meant."""
@@ -152,6 +157,14 @@ class CheckPrinter:
                 yield f'inputs[{number}] reads a time, which informs nothing without time = "event"'
             if given.field and not given.time and model.time == "event":
                 yield f'inputs[{number}] names no time field, but its stream has time = "event"'
+
+
+def _what_is_read(given: Input) -> str:
+    value = f"the field {given.field}" if given.field else "the payload"
+    parts = [value] if given.has_symbol else []
+    if given.readings:
+        parts.append(f"the readings {', '.join(given.readings)}")
+    return " and ".join(parts) or "signs of life"
 
 
 def _session_ending(model: ModelSettings) -> str:

@@ -14,9 +14,9 @@ from streamphi.wire import fields
 from streamphi.wire.decoder import LONGEST_TOPIC, Decoder
 from streamphi.wire.edits import Edits
 from streamphi.wire.fields import LazyMessage
-from streamphi.wire.payloads import scalar_text
 from streamphi.wire.remembered import Change, RememberedValues
 from streamphi.wire.rules import Rule
+from streamphi.wire.scalars import scalar_text
 from streamphi.wire.skips import Skip
 from streamphi.wire.topics import MAX_LEVELS, has_wildcard, matches
 

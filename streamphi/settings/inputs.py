@@ -20,6 +20,8 @@ TIME_FORMATS = ("dmy", "mdy", "ymd", "excel", "s", "ms", "us", "ns", "ticks", "f
 
 WORD_BITS = 64  # The widest alarm word that a PLC has.
 
+_NAMING = ("field", "mask", "bits", "newly_raised", "map", "bins", "only")  # Steps to a symbol.
+
 TOPIC_PART = re.compile(r"topic(?:\[(-?\d+)?(:)?(-?\d+)?\])?")
 _PLACEHOLDER = re.compile(r"\{\{|\}\}|\{([^{}]*)\}|[{}]")
 
@@ -136,6 +138,14 @@ def _conditions(given: object) -> dict[str, object]:
     return flat
 
 
+def _reading_fields(given: object) -> object:
+    """A list of fields stands for readings of the same names."""
+    if isinstance(given, str | list | tuple):
+        names = [given] if isinstance(given, str) else given
+        return {str(name).replace('"', ""): name for name in names}
+    return given
+
+
 Path = Annotated[str, AfterValidator(_path)]
 Template = Annotated[str, Field(min_length=1), AfterValidator(_template)]
 Source = Annotated[str, AfterValidator(_source)]
@@ -143,6 +153,7 @@ Filters = Annotated[tuple[Annotated[str, AfterValidator(_filter)], ...], BeforeV
 Exclusions = Annotated[
     tuple[Annotated[str, AfterValidator(_exclusion)], ...], BeforeValidator(_listed)
 ]
+Readings = Annotated[dict[Template, Path], BeforeValidator(_reading_fields), Field(max_length=1024)]
 Values = Annotated[tuple[Symbol, ...], BeforeValidator(_listed)]
 
 
@@ -223,24 +234,42 @@ class Input(Reading):
     only: Values = ()
     debounce: Duration = "0s"
     stream: Template = "{topic}"
-    symbol: Template = "{value}"
+    symbol: Annotated[str, AfterValidator(_template)] = "{value}"
+    readings: Readings = Field(default_factory=dict)
     key: Source | None = None
     id: Source | None = None
     time: Source | None = None
     time_format: Annotated[str, AfterValidator(_time_format)] | None = None
+    due: Source | None = None
     side: dict[Name, Annotated[Side | str, BeforeValidator(_side)]] = Field(default_factory=dict)
     action: Source | None = None
     reward: Source | None = None
 
     @model_validator(mode="before")
     @classmethod
-    def _metric_value(cls, given: object) -> object:
-        if isinstance(given, dict) and given.get("format") == "sparkplug":
-            return {"field": "value", **given}
+    def _implied(cls, given: object) -> object:
+        """An input of readings has no symbol unless it asks for one. A metric's is its value."""
+        if not isinstance(given, dict):
+            return given
+        if given.get("readings") and not any(given.get(name) for name in _NAMING):
+            given = {"symbol": "", **given}
+        if given.get("format") == "sparkplug" and given.get("symbol") != "":
+            given = {"field": "value", **given}
         return given
+
+    @property
+    def has_symbol(self) -> bool:
+        return bool(self.symbol)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if not self.has_symbol:
+            if not self.readings:
+                raise ValueError('symbol = "" leaves nothing to learn: give readings')
+            if step := next((name for name in _NAMING if getattr(self, name)), None):
+                raise ValueError(f'{step} is for a symbol, and symbol = "" asks for none')
+        if any("{value}" in name for name in self.readings):
+            raise ValueError("a reading's name can't hold {value}: name the field")
         if self.newly_raised and (self.changes_only or self.bins):
             raise ValueError("newly_raised reads a list of codes: leave out changes_only and bins")
         if self.bins and (self.bits or self.mask):
@@ -254,7 +283,7 @@ class Input(Reading):
             raise ValueError('with bins = "auto", only symbol can hold {value}')
         if self.rebirth and self.format != "sparkplug":
             raise ValueError('rebirth needs format = "sparkplug"')
-        if self.time_format and not self.time:
+        if self.time_format and not (self.time or self.due):
             raise ValueError("time_format needs time, the field that it describes")
         plain = "".join(text for text, _ in template_parts(self.stream))
         if {*plain} & {"+", "#"} or not plain.isprintable():

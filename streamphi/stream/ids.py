@@ -1,7 +1,7 @@
 """Tells a duplicate from a new event that has the same id.
 
 An id alone proves little: counters start again, and one trace id or alarm list gives several
-events. So an event is a repeat only if its id, key, symbol and time all came lately. A repeat is a
+events. So an event is a repeat only if its id, key, content and time all came lately. A repeat is a
 duplicate unless it has no time and its id is a counter that has restarted. Three things show that:
 
 - The counter returns to its start and climbs.
@@ -234,10 +234,18 @@ def _name(event: Event, restarts: int) -> str:
 
 def _digests(name: str, event: Event) -> tuple[bytes, bytes]:
     """The event's own digest, and that of the same event without a time."""
-    timeless = _digest(text := f"{name}\0{event.symbol}")
+    timeless = _digest(text := f"{name}\0{_content(event)}")
     if event.time is None or event.time == event.arrival:  # An arrival differs in a retry.
         return timeless, timeless
     return _digest(f"{text}\0{event.time}"), timeless
+
+
+def _content(event: Event) -> str:
+    """What an event says. One message's id may come with several readings."""
+    if event.symbol is not None and not event.readings:
+        return event.symbol
+    readings = sorted((name, float(value)) for name, value in (event.readings or {}).items())
+    return f"{event.symbol or ''}\0{readings}\0{event.due}\0{event.end}"
 
 
 def _digest(text: str) -> bytes:
@@ -247,4 +255,4 @@ def _digest(text: str) -> bytes:
 def _is_another(event: Event, held: list[Event]) -> bool:
     """Whether the event goes on with the last held event's id, and isn't one of those again."""
     same_id = takewhile(lambda other: other.id == event.id, reversed(held))
-    return bool(held) and all(other.symbol != event.symbol for other in same_id)
+    return bool(held) and all(_content(other) != _content(event) for other in same_id)

@@ -12,6 +12,7 @@ from streamphi.core.values import BareEvents, Event
 from streamphi.settings import Settings
 from streamphi.wire.edits import Edits
 from streamphi.wire.fields import LazyMessage
+from streamphi.wire.merging import merged
 from streamphi.wire.naming import SideTopic
 from streamphi.wire.payloads import JSON_OPENERS, EventFormat, json_of, text_of
 from streamphi.wire.remembered import Change, RememberedValues
@@ -98,6 +99,7 @@ class Decoder:
         self._rules = [*map(self._make_rule, settings.inputs)]
         self._edits = Edits(self._rules, self.memory, self._make_rule)
         self._holds_readings = any(given.bins == "auto" for given in settings.inputs)
+        self._merges = any(given.readings for given in settings.inputs)
         self._sides = [side for rule in self._rules for side in rule.side_topics]
         filters = [topic for given in settings.inputs for topic in given.topic]
         filters += [side.filter for side in self._sides]
@@ -181,7 +183,13 @@ class Decoder:
             own_skips = Skips()
             for stream, event in rule.apply(message, own_skips):
                 # Inputs that overlap may both read one value. A batch's own repeats are real.
-                reading = (stream, rule.input.field, event.symbol, event.key)
+                reading = (
+                    stream,
+                    rule.input.field,
+                    event.symbol,
+                    event.key,
+                    *(event.readings or ()),
+                )
                 if taken.setdefault(reading, rule) is rule:
                     batches.setdefault(stream, []).append(event)
                 if self._holds_readings:
@@ -195,7 +203,7 @@ class Decoder:
             # That a message is meant for one input is no skip in the eyes of the others.
             telling = [reason for reason in skips if reason not in _FOR_ANOTHER_INPUT]
             skips[:] = telling if telling or batches or used else [min(skips)]
-        return Decoded([*batches.items()], skips, self.memory.changes())
+        return Decoded(self._batches(batches), skips, self.memory.changes())
 
     def _apply_to_metrics(self, audience: Audience, message: LazyMessage) -> Decoded:
         try:
@@ -217,8 +225,15 @@ class Decoder:
         asks = report.lacks_birth and message.arrival is not None and not message.retained
         skips[:] = told(report, skips, bool(batches))
         return Decoded(
-            [*batches.items()], skips, remembered, audience.rebirth_topic if asks else None
+            self._batches(batches), skips, remembered, audience.rebirth_topic if asks else None
         )
+
+    def _batches(
+        self, events: dict[str, list[Event]]
+    ) -> list[tuple[str, list[Event] | BareEvents]]:
+        if not self._merges:
+            return [*events.items()]
+        return [(stream, merged(own) if len(own) > 1 else own) for stream, own in events.items()]
 
     def _find_route(self, topic: str) -> _Route:
         if not self._rules and topic.startswith(events := self._topics.events("")):

@@ -6,19 +6,23 @@ only with their alert. Templates name only slugs: symbols and keys are never mor
 
 import math
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Any
 
 from streamphi.core.options import ModelSettings
 from streamphi.core.values import Alert, Waits
-from streamphi.stream.summary import Summary, group
-from streamphi.wire.payloads import digest, shortened
+from streamphi.stream.summary import LATEST_ALERTS, Summary, group
+from streamphi.wire.scalars import digest, shortened
 
 MAX_STATE = 255  # Characters. Home Assistant refuses a longer state.
 _SLUG_LENGTH = 64  # Keeps ids short. A digest tells apart the names that were cut.
 # An expected time is rounded up to the longest of these that is within a quarter of the wait.
 _STEPS_SECONDS = (300, 900, 3600)
 _ALERT_FIELDS = {"unusual": "unusual", "silence": "silent", "overdue": "overdue"}
+# Kinds that have an entity where `alerts` lists them.
+_LISTED_KINDS = {"reading": "Abnormal reading", "rate": "Unusual rate", "new_symbol": "New symbol"}
 _LAST_DATE = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
 Json = dict[str, Any]
@@ -45,6 +49,9 @@ def entities(settings: ModelSettings, state_topic: str) -> dict[str, Json]:
     }
     if settings.time != "none":
         found["expected"] = {**time, "name": "Next expected"}
+    for kind in settings.alerts:
+        if kind in _LISTED_KINDS:
+            found[kind] = {**problem, "name": _LISTED_KINDS[kind]}
     if settings.judges_sessions:
         found["session"] = {**problem, "name": "Abnormal session"}
     if settings.mode == "control":
@@ -91,7 +98,7 @@ def state(summary: Summary) -> Json:
     for name, waits in (prediction.targets_in or {}).items():
         fields[f"expected_{slug(name)}"] = _expected(waits, summary.expected(name))
 
-    fields |= dict.fromkeys(_ALERT_FIELDS.values(), "OFF")
+    fields |= dict.fromkeys([*_ALERT_FIELDS.values(), *_LISTED_KINDS], "OFF")
     about = {}
     for kind, name, count in summary.standing:
         field = f"alert_{slug(name)}" if kind == "target" else _ALERT_FIELDS.get(kind, kind)
@@ -125,10 +132,23 @@ def _attributes(alerts: list[Alert], count: int, summary: Summary) -> Json:
             "last_event": _date(summary.last_event_time),
             "last_symbol": _shortened(summary.prediction.symbol),
         }
+    if latest.kind == "new_symbol":
+        return about | {"symbols": _some(name for a in alerts for name in a.symbols or ())}
+    if latest.kind == "rate":
+        figures = {"count": latest.count, "usual": latest.usual}
+        return about | figures | {"symbol": _shortened(latest.symbol)}
+    if latest.kind == "reading":
+        about["readings"] = _some(name for alert in alerts for name in alert.readings or ())
+        about["message"] = _shortened(latest.message)
     about |= {"count": count, "keys": [_shortened(a.key) for a in alerts if a.key is not None]}
     if latest.kind == "overdue":
         about["symbols"] = [_shortened(a.symbol) for a in alerts if a.key is None]
     return about
+
+
+def _some(names: Iterable[str]) -> list[str]:
+    """The first few, each once."""
+    return [shortened(name, MAX_STATE) for name in islice(dict.fromkeys(names), LATEST_ALERTS)]
 
 
 def _expected(waits: Waits, times: Waits) -> str | None:

@@ -10,7 +10,8 @@ from jmespath.visitor import TreeInterpreter
 from msgspec import Struct
 
 from streamphi.settings.inputs import TOPIC_PART, template_parts
-from streamphi.wire.payloads import JSON_OPENERS, json_of, scalar_text, shortened, text_of
+from streamphi.wire.payloads import JSON_OPENERS, json_of, text_of
+from streamphi.wire.scalars import scalar_text, shortened
 from streamphi.wire.skips import Skip
 
 _UNREAD = object()

@@ -50,6 +50,13 @@ class MessageTimes:
         self._previous = time
         return time
 
+    def due(self, value: object, zone: tzinfo, message: LazyMessage) -> object:
+        """A due time in Unix seconds if `time_format` describes it, and else as it is written."""
+        if self._form is not None:
+            with suppress(ValueError, OverflowError):
+                return times.formatted_time(value, self._form, zone, message.read_at)
+        return value
+
 
 def _unaided(value: object, zone: tzinfo, near: float | None, message: LazyMessage) -> float:
     """A time that no `time_format` describes."""

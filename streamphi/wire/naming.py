@@ -10,8 +10,8 @@ from streamphi.wire import fields
 from streamphi.wire.fields import LazyMessage, Picker
 from streamphi.wire.held import HeldReadings, Sample
 from streamphi.wire.numbers import reading as number_of
-from streamphi.wire.payloads import scalar_text, shortened
 from streamphi.wire.remembered import RememberedValues, entry_name
+from streamphi.wire.scalars import scalar_text, shortened
 from streamphi.wire.skips import Skip
 
 _WHOLE = re.compile(r"(-?\d+)\.0+")

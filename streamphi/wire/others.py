@@ -25,10 +25,12 @@ class OtherMessages:
     def __init__(self, given: Input, memory: RememberedValues, meaning: str) -> None:
         self._exact = {topic for topic in given.topic if not has_wildcard(topic)}
         self._foreign = {"missing_field"}
-        if given.field and given.format == "text":  # Pictures, and fields with nothing to say.
+        if (
+            given.field or given.readings
+        ) and given.format == "text":  # Pictures, and fields with nothing to say.
             self._foreign |= {"undecodable", "empty", "null"}
         named = fields.placeholders(given.symbol) | fields.placeholders(given.stream)
-        paths = [given.field, *(named - {"value"})]
+        paths = [given.field, *given.readings.values(), *(named - {"value"})]
         outer = fields.first_names(given.each) if given.each else []
         self._paths = [
             outer + fields.first_names(path)

@@ -3,18 +3,21 @@
 import math
 import re
 from datetime import tzinfo
-from hashlib import blake2b
 from typing import Any, cast
 from unicodedata import normalize
 
 import msgspec
 from pydantic_core import from_json
 
-from streamphi.core.values import BareEvents, Event, Scalar, symbol_text
+from streamphi.core.values import BareEvents, Event, Scalar
+from streamphi.wire.numbers import measured, side_text
+from streamphi.wire.scalars import scalar_text as scalar_text
+from streamphi.wire.scalars import shortened
 from streamphi.wire.skips import Skip
 from streamphi.wire.times import unix_time
 
 JSON_OPENERS = '{["'
+MAX_READINGS = 1024  # Of one event. It is the most that a stream's `max_readings` can be.
 # How C's printf spells what is no finite number. The second passes over strings, even unclosed.
 _PRINTF_HINT = re.compile(r"(?:nan|inf)\s*+[,\]}]")
 _PRINTF_NUMBER = re.compile(r'("(?:[^"\\]|\\.)*+"?)|-?\b(?:nan|inf)\b')
@@ -61,33 +64,6 @@ def _nests_deeper(text: str, limit: int) -> bool:
     return bool(brackets)
 
 
-def scalar_text(value: object) -> str:
-    """The one spelling of a JSON value that should be a single one."""
-    if isinstance(value, str):
-        return value
-    if isinstance(value, int | float):
-        if isinstance(value, float) and not math.isfinite(value):
-            raise Skip("not_a_number")
-        return symbol_text(value)
-    raise Skip("null" if value is None else "not_scalar")
-
-
-def shortened(text: str, limit: int) -> str:
-    """The text or, if it is over the limit, its start and a digest that keeps it distinct.
-
-    >>> shortened("a" * 20, 20), shortened("a" * 21, 20)[:8]
-    ('aaaaaaaaaaaaaaaaaaaa', 'aaaaaaa…')
-    """
-    if len(text) <= limit:
-        return text
-    end = f"…{digest(text)}"
-    return text[: max(limit - len(end), 0)] + end
-
-
-def digest(text: str) -> str:
-    return blake2b(text.encode(), digest_size=6).hexdigest()
-
-
 def finite(value: object) -> float:
     """A number, also where a device has put it in quotes."""
     try:
@@ -119,7 +95,7 @@ class EventFormat(msgspec.Struct, frozen=True):
         events = []
         for item in items:
             try:
-                events.append(self.event(item, arrival))
+                events.append(self.event(item, arrival, skips))
             except Skip as skip:
                 skip.note(skips)
         return events
@@ -132,22 +108,28 @@ class EventFormat(msgspec.Struct, frozen=True):
         fit = all(0 < len(text) <= self.max_length and text.isascii() for text in {*texts})
         return texts if fit else None
 
-    def event(self, item: Any, arrival: float | None) -> Event:
+    def event(self, item: Any, arrival: float | None, skips: list[str] | None = None) -> Event:
+        """One item's event. A reading or due time that it has to do without adds to `skips`."""
         if type(item) is not dict:
             return Event(self.symbol(item), arrival=arrival)
         name = "observation" if self.control and "observation" in item else "symbol"
-        if name not in item:
+        symbol = item.get(name)
+        if symbol in (None, "") and needs_no_symbol(item):
+            event = Event(arrival=arrival)
+        elif name not in item:
             raise Skip("missing_field", name)
-        try:
-            event = Event(self.symbol(item[name]), arrival=arrival)
-        except Skip as skip:
-            skip.blame(name)
-            raise
-        if len(item) > 1:
-            self.complete(event, item)
+        else:
+            try:
+                event = Event(self.symbol(symbol), arrival=arrival)
+            except Skip as skip:
+                skip.blame(name)
+                raise
+            if len(item) == 1:
+                return event
+        self.complete(event, item, skips)
         return event
 
-    def complete(self, event: Event, fields: dict[str, Any]) -> None:
+    def complete(self, event: Event, fields: dict[str, Any], skips: list[str] | None) -> None:
         """Give the event whichever of an event object's other fields are there."""
         get = fields.get
         try:
@@ -171,6 +153,38 @@ class EventFormat(msgspec.Struct, frozen=True):
         except Skip as skip:
             skip.blame(name)
             raise
+        if "end" in fields:
+            event.end = _is_true(fields["end"])
+        if (value := get("due")) not in (None, ""):
+            try:
+                event.due = unix_time(value, self.zone)
+            except ValueError:
+                Skip("bad_due", "due").note([] if skips is None else skips)
+        if (value := get("readings")) is not None:
+            self._add_readings(event, value, [] if skips is None else skips)
+
+    def _add_readings(self, event: Event, given: object, skips: list[str]) -> None:
+        """A bad reading spoils no other. An event that is left with nothing to say is skipped."""
+        readings: dict[str, float] = {}
+        faults: list[Skip] = []
+        if not isinstance(given, dict):
+            faults.append(Skip("not_a_number"))
+        elif len(given) > MAX_READINGS:
+            faults.append(Skip("too_large", limit=f"{MAX_READINGS} readings"))
+        else:
+            for name, value in given.items():
+                try:
+                    if (number := measured(value)) is not None:
+                        readings[self.symbol(name)] = number
+                except Skip as skip:
+                    faults.append(skip)
+        event.readings = readings or None
+        for fault in faults:
+            fault.blame("readings")
+        if given and not readings and event.symbol is None and event.due is None and not event.end:
+            raise faults[0] if faults else Skip("ignored")
+        for fault in faults:
+            fault.note(skips)
 
     def text(self, value: object) -> str:
         """A key, id or side value, cut to the limit and with its accents in one form."""
@@ -198,5 +212,17 @@ class EventFormat(msgspec.Struct, frozen=True):
     def _side(self, given: object) -> dict[str, str] | None:
         if not isinstance(given, dict):
             raise Skip("not_scalar")
-        side = {self.text(name): self.text(v) for name, v in given.items() if v not in (None, "")}
+        text = self.text
+        side = {text(name): text(side_text(v)) for name, v in given.items() if v not in (None, "")}
         return side or None
+
+
+def needs_no_symbol(item: dict[str, Any]) -> bool:
+    """Whether an event object says something without a symbol."""
+    if type(item.get("readings")) is dict:
+        return True
+    return "key" in item and (item.get("due") not in (None, "") or _is_true(item.get("end")))
+
+
+def _is_true(value: object) -> bool:
+    return value in (True, "true", "True", "TRUE", "1")

@@ -15,11 +15,14 @@ from streamphi.wire.message_times import MessageTimes
 from streamphi.wire.naming import SideField, SideTopic, ValueNamer
 from streamphi.wire.numbers import reading
 from streamphi.wire.others import OtherMessages
-from streamphi.wire.payloads import EventFormat, scalar_text
+from streamphi.wire.payloads import EventFormat, needs_no_symbol
+from streamphi.wire.readings import ReadingFields
 from streamphi.wire.remembered import RememberedValues, entry_name
+from streamphi.wire.scalars import scalar_text
 from streamphi.wire.skips import Skip, Skips
 from streamphi.wire.splitting import Each, Lines
 
+_SOURCES = ("key", "id", "time", "due", "action", "reward")
 MAX_RAISED = 10_000  # Codes in one list of active alarms, which is stored whole at each change.
 MAX_OUTCOMES = 50_000  # Events and skips, after which the rest of a message's parts are refused.
 
@@ -52,7 +55,8 @@ class Rule:
         self._debounce = seconds(given.debounce)
         self._stream = fields.template(given.stream)
         self._symbol = fields.template(given.symbol)
-        sources = {name: getattr(given, name) for name in ("key", "id", "time", "action", "reward")}
+        self._readings = ReadingFields(given) if given.readings else None
+        sources = {name: getattr(given, name) for name in _SOURCES}
         self._sources = {name: fields.template(text) for name, text in sources.items() if text}
         self._sides = {name: self._side(side) for name, side in given.side.items()}
         self.side_topics = [side for side in self._sides.values() if isinstance(side, SideTopic)]
@@ -118,6 +122,30 @@ class Rule:
         try:
             if self._lines:
                 message = self._lines.matched(message)
+            self._check_where(message)
+        except Skip as skip:
+            skip.note(skips)
+            return []
+        if self._readings is None:
+            return self._symbol_events(message, skips)
+        symbol_skips = Skips()
+        events = self._symbol_events(message, symbol_skips) if self.input.symbol else []
+        try:
+            stream = scalar_text(self._stream(message))
+            form = self._formats(stream)
+            readings = self._readings(message, form, skips)
+            if message.retained:
+                raise Skip("retained")
+            if not events:
+                events = [(stream, self._completed(None, message, form, {}, skips))]
+            events[-1][1].readings = readings
+        except Skip as skip:
+            if not events:
+                skip.note(skips)
+        return events
+
+    def _symbol_events(self, message: LazyMessage, skips: list[str]) -> list[tuple[str, Event]]:
+        try:
             items = self._items(message)
         except Skip as skip:
             skip.note(skips)
@@ -128,19 +156,21 @@ class Rule:
                 if self.input.bins == "auto":
                     events += self._binned(message, item, skips)
                 else:
-                    events.append(self._event(message, item))
+                    events.append(self._event(message, item, skips))
             except Skip as skip:
                 skip.note(skips)
         return events
 
-    def _items(self, message: LazyMessage) -> list[Any]:
-        """The raw values in the message that may each become an event."""
-        content = message.content
+    def _check_where(self, message: LazyMessage) -> None:
         for pick, wanted in self._where:
             found = fields.optional(pick, message)
             held = found if type(found) is list else [found]
             if not any(isinstance(v, str | int | float) and scalar_text(v) in wanted for v in held):
                 raise Skip("filtered")
+
+    def _items(self, message: LazyMessage) -> list[Any]:
+        """The raw values in the message that may each become an event."""
+        content = message.content
         if not self._reads_value:
             if type(content) is str and content in self._namer.ignored:
                 raise Skip("ignored")
@@ -180,9 +210,12 @@ class Rule:
             return new
         raise Skip("retained" if message.retained else "unchanged")
 
-    def _event(self, message: LazyMessage, item: Any) -> tuple[str, Event]:
+    def _event(self, message: LazyMessage, item: Any, skips: list[str]) -> tuple[str, Event]:
         item, others = self._unpacked(item)
         message.value = ""
+        if item is None and needs_no_symbol(others) and not message.retained:
+            stream = scalar_text(self._stream(message))
+            return stream, self._completed(None, message, self._formats(stream), others, skips)
         source = self._source(message, others.get("key")) if self._compares else None
         if self._reads_value:
             try:
@@ -201,7 +234,7 @@ class Rule:
 
         stream = scalar_text(self._stream(message))
         form = self._formats(stream)
-        event = self._completed(form.symbol(self._symbol(message)), message, form, others)
+        event = self._completed(form.symbol(self._symbol(message)), message, form, others, skips)
         if self._debounce:
             self._skip_bounce(event, source)
         return stream, event
@@ -219,7 +252,7 @@ class Rule:
         form = self._formats(stream)
         around = [form.text(piece(message)) for piece in self._around_value]
         source = self._source(message, others.get("key"))
-        draft = None if message.retained else self._completed("", message, form, others)
+        draft = None if message.retained else self._completed("", message, form, others, skips)
         # Keys share a model, so they share their bins, whatever their topics.
         metric = message.origin.removeprefix(message.topic)
         pool = (f"+{metric}", stream, around) if self.input.key else None
@@ -275,6 +308,8 @@ class Rule:
         """The raw value and, if it is in streamphi's own event object, that object's fields."""
         if type(item) is not dict or self.input.field is not None:
             return item, {}
+        if needs_no_symbol(item) and item.get("symbol") is None:
+            return None, {**item}
         if "symbol" not in item and "observation" not in item:
             raise Skip("missing_field", "symbol")
         return item["symbol" if "symbol" in item else "observation"], {**item}
@@ -283,7 +318,12 @@ class Rule:
         return self._memory.put(entry_name("last", self.names[0], source), entry_name(value))
 
     def _completed(
-        self, symbol: str, message: LazyMessage, form: EventFormat, others: dict[str, Any]
+        self,
+        symbol: str | None,
+        message: LazyMessage,
+        form: EventFormat,
+        others: dict[str, Any],
+        skips: list[str],
     ) -> Event:
         event = Event(symbol, arrival=message.arrival)
         for name, pick in self._sources.items():
@@ -297,7 +337,9 @@ class Rule:
                 if form.needs_time:  # Otherwise nothing depends on it, and the event stands.
                     skip.blame(self.input.time)
                     raise
-        form.complete(event, others)
+        if self.input.due and others["due"] is not None:
+            others["due"] = self._times.due(others["due"], form.zone, message)
+        form.complete(event, others, skips)
         return event
 
     def _source(self, message: LazyMessage, key: object = None) -> object:

@@ -38,8 +38,9 @@ class Metric(Struct, gc=False):
     historical: bool = False
 
     def document(self, sender: Address) -> dict[str, Any]:
-        """The metric as an input's fields see it."""
+        """The metric as an input's fields see it. Its value is also a field of its name."""
         return {
+            self.name: self.value,
             "group": sender.group,
             "node": sender.node,
             "device": sender.device,

@@ -9,7 +9,8 @@ import regex
 from streamphi.settings.inputs import Input
 from streamphi.wire import fields
 from streamphi.wire.fields import LazyMessage
-from streamphi.wire.payloads import scalar_text, text_of
+from streamphi.wire.payloads import text_of
+from streamphi.wire.scalars import scalar_text
 from streamphi.wire.skips import Skip
 
 MAX_PARTS = 10_000  # Messages that one may become. A gateway's batch has hundreds of tags.

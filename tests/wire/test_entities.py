@@ -98,3 +98,17 @@ def test_a_stream_that_judges_sessions_shows_the_latest_verdict():
     assert "session" in entities(ModelSettings(end_symbols=["end"]), "t")
     shown = showing(raised("session", key="k", signature="ab12", message="missing pay"))
     assert shown["session"] == "ON" and shown["about"]["session"]["message"] == "missing pay"
+
+
+def test_alerts_on_readings_rates_and_new_symbols_say_what_they_are_about():
+    assert "new_symbol" not in entities(ModelSettings(), "t")
+    assert "new_symbol" in entities(ModelSettings(alerts=["new_symbol"]), "t")
+    shown = showing(
+        raised("reading", key="pump7", readings=["temp"], message="temp is 120"),
+        raised("rate", symbol="login", count=900, usual=9.0),
+        raised("new_symbol", symbols=["oom"]),
+    )
+    assert (shown["reading"], shown["rate"], shown["new_symbol"]) == ("ON",) * 3
+    about = shown["about"]
+    assert (about["reading"]["keys"], about["reading"]["readings"]) == (["pump7"], ["temp"])
+    assert (about["rate"]["count"], about["new_symbol"]["symbols"]) == (900, ["oom"])

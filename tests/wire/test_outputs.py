@@ -77,6 +77,7 @@ def test_discovery_has_what_home_assistant_requires_and_templates_find_their_sta
     assert shown == {
         **{"Next": "stop", "Next probability": 71, "door soon": 25, "door_soon": 50},
         **{"Unusual": "ON", "Unusually silent": "OFF", "Overdue": "OFF", "Warming up": "OFF"},
+        **{"Abnormal reading": "OFF", "Unusual rate": "OFF"},
     }
     assert len({c["unique_id"] for c in components}) == len(components)
 
