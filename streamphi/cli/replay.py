@@ -18,6 +18,7 @@ from streamphi.cli.common import (
 
 if TYPE_CHECKING:
     from streamphi.reports.result import Result
+    from streamphi.reports.tallies import AlertTally
     from streamphi.settings.inputs import Bins
 
 
@@ -30,6 +31,10 @@ class Format(StrEnum):
 
 def _input(text: str, metavar: str | None = "COL") -> Any:
     return typer.Option(help=text, metavar=metavar, rich_help_panel="Reading the file")
+
+
+def _flag(name: str, text: str) -> Any:
+    return typer.Option(name, help=text, rich_help_panel="Reading the file")
 
 
 def _output(text: str) -> Any:
@@ -47,15 +52,13 @@ def replay(
     time: Annotated[str | None, _input("The events' times, which then inform predictions.")] = None,
     key: Annotated[str | None, _input("Tells interleaved cases apart.")] = None,
     side: Annotated[list[str] | None, _input("Side information. Repeatable.")] = None,
+    reading: Annotated[list[str] | None, _input("A number to forecast. Repeatable.")] = None,
+    due: Annotated[str | None, _input("The time by which the key should have ended.")] = None,
+    end_cases: Annotated[bool, _flag("--end-cases", "Each key ends after its last row.")] = False,
     id: Annotated[str | None, _input("An id to echo in the predictions.")] = None,
     where: Annotated[list[str] | None, _input("Only these rows. Repeatable.", "COL=VALUE")] = None,
     regex: Annotated[str | None, _input("Its named groups become columns.", "R")] = None,
-    mask: Annotated[
-        bool,
-        typer.Option(
-            "--mask", help="Learn log lines' templates.", rich_help_panel="Reading the file"
-        ),
-    ] = False,
+    mask: Annotated[bool, _flag("--mask", "Learn log lines' templates.")] = False,
     bins: Annotated[
         str | None, _input("For numbers: auto, or edges such as 150,200.", "EDGES")
     ] = None,
@@ -65,9 +68,7 @@ def replay(
     time_format: Annotated[
         str | None, _input("Such as dmy, mdy, excel, ms or a strptime pattern.", "FORMAT")
     ] = None,
-    sort: Annotated[
-        bool, typer.Option("--sort", help="Order rows by time.", rich_help_panel="Reading the file")
-    ] = False,
+    sort: Annotated[bool, _flag("--sort", "Order rows by time.")] = False,
     format: Annotated[Format | None, _input("If the name and content mislead.", None)] = None,
     config: ConfigOption = None,
     stream: Annotated[
@@ -90,6 +91,7 @@ def replay(
         Path | None, _output("A prediction for each event, as JSON Lines.")
     ] = None,
     alerts: Annotated[Path | None, _output("Each raised or cleared alert, as JSON Lines.")] = None,
+    sessions: Annotated[Path | None, _output("Each judged session, as JSON Lines.")] = None,
     html: Annotated[Path | None, _output("The report as one page, to share or print.")] = None,
     dot: Annotated[Path | None, _output("The map for Graphviz.")] = None,
     mermaid: Annotated[Path | None, _output("The map for Mermaid.")] = None,
@@ -133,8 +135,11 @@ def replay(
         time_format=time_format,
         year=year,
         sort=sort,
+        readings=reading or (),
+        due=due,
+        end_cases=end_cases,
     )
-    outputs = [path for path in (predictions, alerts, html, dot, mermaid) if path]
+    outputs = [path for path in (predictions, alerts, sessions, html, dot, mermaid) if path]
     _check_outputs(outputs, [file, config], as_json)
 
     try:
@@ -173,6 +178,7 @@ def replay(
                 source,
                 predictions=stack.enter_context(_created(predictions)) if predictions else None,
                 alerts=stack.enter_context(_created(alerts)) if alerts else None,
+                sessions=stack.enter_context(_created(sessions)) if sessions else None,
                 freeze_after=freeze_after,
             )
             if store is None:
@@ -189,7 +195,7 @@ def replay(
                 from streamphi.views.html import report_page
                 from streamphi.views.map_document import active_map
 
-                active = None if result.unscored else active_map(learner)
+                active = active_map(learner) if result.scores_symbols else None
                 _write(html, report_page(paged_report(result, playback.alerts, replayed), active))
             if dot or mermaid:
                 from streamphi.core import export
@@ -209,7 +215,7 @@ def replay(
     if as_json:
         _print_json(result)
     else:
-        _print_report(result, to_stderr=Path("-") in outputs)
+        _print_report(result, playback.alerts, to_stderr=Path("-") in outputs)
 
 
 def _print_json(result: "Result") -> None:
@@ -222,7 +228,7 @@ def _print_json(result: "Result") -> None:
         typer.echo(f"streamphi: warning: {printable(warning)}", err=True)
 
 
-def _print_report(result: "Result", to_stderr: bool) -> None:
+def _print_report(result: "Result", alerts: "AlertTally", to_stderr: bool) -> None:
     from rich.console import Console
 
     from streamphi.reports.replay import printed_outlook, printed_report
@@ -230,8 +236,8 @@ def _print_report(result: "Result", to_stderr: bool) -> None:
     from streamphi.views.terminal import lines
 
     console = Console(stderr=to_stderr, highlight=False)
-    console.print(lines(printed_report(result)))
-    if not result.unscored:
+    console.print(lines(printed_report(result, alerts)))
+    if result.scores_symbols:
         console.print("", fitted_tree(result.map, console), lines(printed_outlook(result)))
 
 

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any, Literal
 
 from streamphi.files.source import FileError, Row
@@ -12,8 +13,8 @@ from streamphi.settings.inputs import Bins, template_parts
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """How the user asked for a file to be read. `symbol`, `time`, `key` and `id` are each a column
-    or a template such as `{room}:{state}`. The named groups of `regex` are further columns.
+    """How the user asked for a file to be read. `symbol`, `time`, `key`, `id` and `due` are each
+    a column or a template such as `{room}:{state}`. The named groups of `regex` are columns too.
     """
 
     symbol: str | None = None
@@ -30,13 +31,16 @@ class ReadOptions:
     time_format: str | None = None
     year: int | None = None
     sort: bool = False
+    readings: Sequence[str] = ()
+    due: str | None = None
+    end_cases: bool = False
 
     @property
     def columns(self) -> list[str]:
         """All the columns that the options name."""
-        templates = filter(None, (self.symbol, self.time, self.key, self.id))
+        templates = filter(None, (self.symbol, self.time, self.key, self.id, self.due))
         named = [name for template in templates for name in named_in(template)]
-        return [*named, *self.side, *(column for column, _ in self.where)]
+        return [*named, *self.side, *self.readings, *(column for column, _ in self.where)]
 
 
 @dataclass(frozen=True)
@@ -49,12 +53,17 @@ class Table:
     sampled: bool = False  # Whether `names` are those of the first rows, and later ones may differ.
     aliases: Mapping[str, str] = field(default_factory=dict)
     own_sides: list[str] | None = None  # For rows that are event objects: their first side fields.
+    decimal_mark: str | None = None  # What the file's dialect makes of a comma in a number.
+    made: frozenset[str] = frozenset()  # Columns that were added to the file's own.
 
     def has(self, column: str) -> bool:
-        return find(self.aliases.get(column, column), self.names) is not None
+        name = self.aliases.get(column, column)
+        return name in self.made or find(name, self.names) is not None
 
     def getter(self, column: str) -> Callable[[dict[str, Any]], Any]:
         """A function that takes the column's value from a row. An empty cell is None."""
+        if column in self.made:
+            return itemgetter(column)
         name = self.aliases.get(column, column)
         if (index := find(name, self.names)) is not None:
             name = self.names[index]
@@ -116,5 +125,8 @@ def lacking(column: str, names: Sequence[str]) -> FileError:
     if column == "symbol" and find("observation", names) is not None:
         hint = '. For control mode add --set mode=control --set \'actions=["left", "right"]\''
     elif column == "symbol":
-        hint = ". Name one with --symbol, or give --format lines if each line is a symbol"
+        hint = (
+            ". Name one with --symbol, or a column of numbers with --reading, "
+            "or give --format lines if each line is a symbol"
+        )
     return FileError(f"has no column {column!r}; it has {listed or 'none'}{hint}")

@@ -6,6 +6,7 @@ from dataclasses import replace
 from streamphi.core.options import ModelSettings
 from streamphi.files import decoding, homeassistant, objects, recordings, shapes, tables, xes
 from streamphi.files.columns import ReadOptions, Table, folded, named_in
+from streamphi.files.endings import with_ends
 from streamphi.files.inputs import feeding, groups_of
 from streamphi.files.recorded_bins import RecordedBins
 from streamphi.files.recordings import Recorded
@@ -39,15 +40,15 @@ class EventReader:
         self._events = self._open()
 
     def __iter__(self) -> Iterator[Numbered]:
-        return iter(self._events)
+        return with_ends(self._events) if self._options.end_cases else iter(self._events)
 
     @property
     def model(self) -> ModelSettings:
         """The stream's settings. Times that the user named inform predictions, by default."""
         model = self._settings.for_stream(self._stream)
         if self._timed and "time" not in model.model_fields_set:
-            return model.model_copy(update={"time": "event"})
-        return model
+            model = model.model_copy(update={"time": "event"})
+        return model.model_copy(update={"marked_ends": True}) if self._options.end_cases else model
 
     def _open(self) -> Iterable[Numbered]:
         source, options = self._source, self._options
@@ -93,8 +94,10 @@ class EventReader:
 
     def _has_header(self) -> bool:
         """Whether a line names the symbol's columns, among others."""
-        wanted = named_in(self._options.symbol or "symbol")
-        if self._options.symbol and not {*groups_of(self._options.regex)}.isdisjoint(wanted):
+        options = self._options
+        named = named_in(options.symbol) if options.symbol else options.readings
+        wanted = named or ["symbol"]
+        if not {*groups_of(options.regex)}.isdisjoint(named):
             return False
         header = tables.header_with(self._source, wanted)
         return header is not None and (len(header.names) > 1 or _is_first(self._source, header))
@@ -108,6 +111,8 @@ class EventReader:
             # Among plain lines, one further down may just happen to be the word "symbol".
             if header and (certain or len(header.names) > 1 or _is_first(source, header)):
                 return tables.table(source, header, symbol, self._control)
+        if options.readings and (header := tables.header_with(source, options.readings)):
+            return tables.table(source, header, defaults[0], self._control)
         header = tables.likely_header(source) or (tables.single_column(source) if certain else None)
         if header is None:
             return None
@@ -117,7 +122,7 @@ class EventReader:
         return tables.table(source, header, symbol, self._control)
 
     def _from_xes(self) -> Iterable[Numbered]:
-        table, options = xes.table(self._source), self._options
+        table, options = xes.table(self._source, bool(self._options.symbol)), self._options
         time = options.time or ("time" if "time" in table.names else None)
         self._timed = time is not None
         # A log lists one case after another.
@@ -146,8 +151,10 @@ class EventReader:
         options = self._options
         if options.stream is None:
             raise FileError("holds MQTT messages: name the stream to learn with --stream")
-        if options.bins or options.mask or options.regex:
-            raise FileError("is read by the config's inputs: set bins, mask and regex there")
+        if options.bins or options.mask or options.regex or options.readings or options.due:
+            raise FileError(
+                "is read by the config's inputs: set bins, mask, regex, readings and due there"
+            )
         yield from decoding.events(self._source, messages, self._settings, self._stream, self.bins)
 
 

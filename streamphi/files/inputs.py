@@ -24,7 +24,7 @@ ROWS = "rows"
 PLAIN = Input(topic=(ROWS,), stream=ROWS, ignore=())
 """The input that takes every value as it stands."""
 
-SOURCES = ("key", "id", "time", "action", "reward")
+SOURCES = ("key", "id", "time", "due", "action", "reward")
 # In these JMESPath nodes, all but the first child read what that one found, and not the row.
 _CHAINS = ("subexpression", "pipe", "projection", "filter_projection", "value_projection")
 
@@ -67,7 +67,8 @@ def inputs_for(
 def columns_read(given: Input) -> set[str]:
     """The names of all the columns that an input may look at."""
     templates = [given.symbol, given.stream, *(getattr(given, name) for name in SOURCES)]
-    paths = [given.each, given.field, *given.where]
+    paths = [given.each, given.field, *given.where, *given.readings.values()]
+    templates += given.readings
     for side in given.side.values():
         if isinstance(side, Side):
             paths.append(side.field)
@@ -91,6 +92,15 @@ def columns_in(path: str) -> set[str]:
         return {name for child in children if isinstance(child, dict) for name in starts(child)}
 
     return starts(jmespath.compile(path).parsed)
+
+
+def column_of(path: str) -> str | None:
+    """The column that a JMESPath expression names, if that is all that it does.
+
+    >>> column_of('"flow rate"'), column_of("flow"), column_of("meter.flow")
+    ('flow rate', 'flow', None)
+    """
+    return next((name for name in columns_in(path) if path in (name, path_of(name))), None)
 
 
 def groups_of(pattern: str | None) -> list[str]:
@@ -139,6 +149,8 @@ def _value_paths(given: Input) -> set[str]:
 
 def _reads_columns(given: Input, table: Table, options: ReadOptions) -> bool:
     """Whether the input makes its symbols of fields that the file has, and --symbol agrees."""
+    if given.format == "text" and not given.has_symbol:
+        return any(columns_in(path) for _, path in _readings(given, table))
     if given.format != "text" or _needs_topic(given.symbol) or not (paths := _value_paths(given)):
         return False
     if options.symbol is None:
@@ -149,7 +161,7 @@ def _reads_columns(given: Input, table: Table, options: ReadOptions) -> bool:
 
 def _reads_payload(given: Input, options: ReadOptions) -> bool:
     """Whether the input reads a bare value, which the symbol's column can stand for."""
-    return not _value_paths(given) and "{" not in (options.symbol or "")
+    return given.has_symbol and not _value_paths(given) and "{" not in (options.symbol or "")
 
 
 def _adapted(given: Input, table: Table, options: ReadOptions, reads_value: bool) -> Input:
@@ -170,6 +182,9 @@ def _adapted(given: Input, table: Table, options: ReadOptions, reads_value: bool
     for column, _ in options.where:
         where[path_of(column)] = tuple(value for name, value in options.where if name == column)
     changes["where"] = where
+    named = {column.replace("{", "{{").replace("}", "}}"): column for column in options.readings}
+    changes["readings"] = dict(_readings(given, table)) if reads_value else {}
+    changes["readings"] |= {name: path_of(column) for name, column in named.items()}
     base = given if reads_value else PLAIN
     changes["regex"] = options.regex or base.regex
     changes["mask"] = options.mask or base.mask
@@ -178,7 +193,33 @@ def _adapted(given: Input, table: Table, options: ReadOptions, reads_value: bool
     adapted = base.model_copy(update=changes)
     if options.symbol is None and _value_paths(base):
         return adapted
+    if adapted.readings and not _has_symbol(adapted, table, options):
+        searched = path_of(_searched(table)) if adapted.regex else None
+        return adapted.model_copy(update={"symbol": "", "field": searched})
+    adapted = adapted.model_copy(update={"symbol": adapted.symbol or PLAIN.symbol})
     return adapted.model_copy(update=_value(adapted, table, options.symbol))
+
+
+def _readings(given: Input, table: Table) -> Iterator[tuple[str, str]]:
+    """The input's readings that the file has columns for, each as its name and its field."""
+    for name, path in given.readings.items():
+        if path != "@" and _found({path, *_paths(name)}, given, table) and not _needs_topic(name):
+            yield name, path
+
+
+def _has_symbol(given: Input, table: Table, options: ReadOptions) -> bool:
+    """Whether rows with readings have a symbol too."""
+    if options.symbol or given.mask or given.bins:
+        return True
+    if given.regex:
+        return not {"value", "symbol"}.isdisjoint(groups_of(given.regex))
+    is_reading = folded(table.symbol) in map(folded, options.readings)
+    return given.has_symbol and table.has(table.symbol) and not is_reading
+
+
+def _searched(table: Table) -> str:
+    """The column whose text a regex is tried on."""
+    return next((name for name in ("line", "message") if table.has(name)), table.symbol)
 
 
 def _sides(given: Input, table: Table, options: ReadOptions) -> Iterator[tuple[str, Side | str]]:
@@ -201,8 +242,7 @@ def _side_paths(side: Side | str) -> set[str]:
 def _value(given: Input, table: Table, symbol: str | None) -> dict[str, str | None]:
     """The settings with which an input finds its value in the symbol's column."""
     groups = groups_of(given.regex)
-    lines = (name for name in ("line", "message") if groups and table.has(name))
-    searched = next(lines, table.symbol)
+    searched = _searched(table) if groups else table.symbol
     columns = [column for _, column in pieces(symbol or searched)]
     last = max((place for place, column in enumerate(columns) if column), default=0)
     column, changes = columns[last] or "", dict[str, str | None]()
@@ -225,6 +265,7 @@ def _lacked(given: Input, adapted: Input, table: Table) -> Iterator[str]:
     """The settings of the config's input that found no column."""
     yield from (name for name in SOURCES if getattr(given, name) and not getattr(adapted, name))
     yield from (f"where.{path}" for path in given.where if path not in adapted.where)
+    yield from (f"readings.{name}" for name in given.readings if name not in adapted.readings)
     for name in given.side:
         if not _found(_side_paths(adapted.side[name]), adapted, table):
             yield f"side.{name}"

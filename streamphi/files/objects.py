@@ -68,7 +68,7 @@ def table(source: Source, symbol: str | None, control: bool) -> Table:
     """The file's objects as rows. `symbol` is the column that the user named."""
     examples = [item for item in sample(source) if isinstance(item, dict)]
     names = [*dict.fromkeys(name for item in examples for name in item)][:_MAX_NAMES]
-    default = names[0] if len(names) == 1 else "symbol"
+    default = names[0] if len(names) == 1 and names != ["readings"] else "symbol"
     if control and find("observation", names) is not None:
         default = "observation"
     bare = symbol or default  # The column of a value that is no object.

@@ -7,12 +7,12 @@ from collections.abc import Callable
 from typing import Any
 
 from streamphi.files.columns import Table
-from streamphi.files.inputs import PLAIN, SOURCES, columns_in, path_of
+from streamphi.files.inputs import PLAIN, SOURCES, column_of
 from streamphi.settings.inputs import Input, template_parts
 
 Getter = Callable[[dict[str, Any]], Any]
 
-_PICKING = ("field", "symbol", "side", "where", "time_format", *SOURCES)
+_PICKING = ("field", "symbol", "side", "readings", "where", "time_format", *SOURCES)
 
 
 class _NeedsInput(Exception):
@@ -31,17 +31,18 @@ def event_objects(inputs: list[Input], table: Table, own: dict[str, str]) -> Get
     templates = {name: getattr(given, name) for name in SOURCES if getattr(given, name)}
     if given.field:
         templates["symbol"] = given.symbol.replace("{value}", f"{{{given.field}}}")
-    elif not own:
+    elif given.has_symbol and not own:
         templates["symbol"] = given.symbol
     try:
         getters = {name: table.getter(column) for name, column in own.items()}
         getters |= {name: _filled(template, table) for name, template in templates.items()}
         sides = [(name, _filled(side, table)) for name, side in given.side.items()]
+        readings = [(_plain(name), _cell(path, table)) for name, path in given.readings.items()]
         tests = [(_text(path, table), {*wanted}) for path, wanted in given.where.items()]
     except _NeedsInput:
         return None
     fields = [*getters.items()]
-    if len(fields) == 1 and not (sides or tests) and table.own_sides is None:
+    if len(fields) == 1 and not (sides or tests or readings) and table.own_sides is None:
         symbol_of = getters["symbol"]
         return lambda row: symbol_of(row) or ""  # Bare text is an event too.
 
@@ -54,9 +55,20 @@ def event_objects(inputs: list[Input], table: Table, own: dict[str, str]) -> Get
             values[name] = get(row)
         if sides:
             values["side"] = {name: get(row) for name, get in sides}
+        if readings:
+            numbers = ((name, get(row)) for name, get in readings)
+            values["readings"] = {name: each for name, each in numbers if each is not None}
         return values
 
     return event_object
+
+
+def _plain(template: str) -> str:
+    """The text of a template that draws on no column."""
+    parts = template_parts(template)
+    if any(path for _, path in parts):
+        raise _NeedsInput
+    return "".join(text for text, _ in parts)
 
 
 def _filled(template: object, table: Table) -> Getter:
@@ -88,7 +100,6 @@ def _text(path: str, table: Table) -> Getter:
 
 def _cell(path: str, table: Table) -> Getter:
     """Takes a value from a row, if the JMESPath expression is just a column's name."""
-    for column in columns_in(path):
-        if path in (column, path_of(column)) and path != "value":
-            return table.getter(column)
+    if path != "value" and (column := column_of(path)):
+        return table.getter(column)
     raise _NeedsInput

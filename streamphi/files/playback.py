@@ -9,15 +9,17 @@ import msgspec
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from streamphi.core.values import Alert, Event, Totals
+from streamphi.core.options import seconds
+from streamphi.core.values import Alert, Event, Prediction, Totals
 from streamphi.files.source import FileError, Source
 from streamphi.files.stats import FileStats
+from streamphi.reports.reading_scores import ReadingTally
 from streamphi.reports.result import Baselines, Frozen, Result
 from streamphi.reports.scores import UNKNOWN, scores
 from streamphi.reports.tallies import AlertTally, SessionTally
 from streamphi.stream.passing import Numbered, moments, times_before
 from streamphi.stream.records import Advance, Freeze, Heard, Learn, Record
-from streamphi.stream.stream import Stream
+from streamphi.stream.stream import Effects, Stream
 
 _CHUNK = 4096  # Events between two updates of the file's figures and the progress bar.
 _LIMITS = {  # A warning for each of the learner's totals that counts what passed a limit.
@@ -28,6 +30,7 @@ _LIMITS = {  # A warning for each of the learner's totals that counts what passe
     "keys_evicted": "{:,} keys were forgotten to stay within max_keys: "
     "name end_symbols if they had ended, or else raise it",
 }
+_JSON = msgspec.json.Encoder()
 _ALL_FIRST = "No key has a second event, so nothing was predicted. Is that the right key?"
 
 
@@ -41,15 +44,23 @@ class Playback:
         *,
         predictions: IO[bytes] | None = None,
         alerts: IO[bytes] | None = None,
+        sessions: IO[bytes] | None = None,
         freeze_after: int | None = None,
     ) -> None:
         self._prediction_lines, self._alert_lines = predictions, alerts
+        self._session_lines = sessions
+        if sessions:
+            stream.learner.judged_sessions()  # They are collected from now on.
         self._freeze_after = math.inf if freeze_after is None else freeze_after
         self._at_freeze: Totals | None = None
         self._stream, self._learner, self._source = stream, stream.learner, source
         self._before = stream.learner.totals()
         self.alerts = AlertTally()
         self._sessions, self._keyed = SessionTally(), False
+        model = stream.learner.settings
+        horizons = {str(reach): seconds(reach) for reach in model.reading_horizons}
+        self.readings = ReadingTally(horizons, model.max_readings)
+        self._has_readings = False
         self._listened = 0.0
         self._stats = FileStats()
 
@@ -108,8 +119,11 @@ class Playback:
         sessions = self._sessions.report(gained("sessions_judged"), totals.keys)
         # Also where no key ever closes: the report then says which settings would close them.
         could_judge = "session" in learner.settings.alerts and not control
-        has_sessions = could_judge and (self._keyed or sessions.judged)
-        unscored = self._stats.not_symbols(before.events) if score.events else _ALL_FIRST
+        has_sessions = could_judge and ((self._keyed and totals.symbols) or sessions.judged)
+        readings = self.readings.report()
+        unscored = self._stats.not_symbols(before.events)
+        if not (score.events or readings):
+            unscored = _ALL_FIRST
         return Result(
             stream=self._stream.name,
             events=events,
@@ -133,6 +147,7 @@ class Playback:
             frozen=Frozen(frozen.events, frozen.log_loss_bits, frozen.accuracy) if frozen else None,
             calibration_error=calibration_error,
             calibration=calibration,
+            readings=readings,
             targets=targets,
             sessions=sessions if has_sessions else None,
             alerts=dict(self.alerts.counts),
@@ -159,7 +174,7 @@ class Playback:
 
     def _runs(self, events: list[Numbered]) -> Iterator[list[Numbered]]:
         """The events in batches. One that may be dropped goes alone, so that its line is known."""
-        singly = self._prediction_lines is not None or self._learner.settings.mode == "control"
+        singly = self._learner.settings.mode == "control"
         for alone, group in groupby(events, lambda pair: singly or pair[1].id is not None):
             run = list(group)
             yield from ([pair] for pair in run) if alone else [run]
@@ -178,13 +193,19 @@ class Playback:
                 event.arrival = None  # A row's time only stood in for it.
             self._listened = event.arrival or self._listened
             self._keyed |= event.key is not None
+            self._has_readings |= bool(event.readings)
         record = Learn(events, Heard(listened=self._listened))
-        for reason in self._apply(record, predict=self._prediction_lines is not None):
+        effects = self._apply(record, each=self._has_readings or bool(self._prediction_lines))
+        for reason in effects.skips:
             self._source.skip(reason, run[0][0])
+        if self._has_readings and not effects.skips:
+            published = (each for each in effects.outputs if isinstance(each, Prediction))
+            for event, prediction in zip(events, published, strict=True):
+                self.readings.add(event, prediction)
 
-    def _apply(self, record: Record, predict: bool = False) -> list[str]:
-        """Applies a record and writes its outputs. Returns a reason for each skipped event."""
-        effects = self._stream.apply(record, predict=predict, report=False)
+    def _apply(self, record: Record, each: bool = False) -> Effects:
+        """Applies a record and writes its outputs. With `each`, every event gets a prediction."""
+        effects = self._stream.apply(record, predict=False, report=False, each=each)
         for fault in effects.faults:
             raise fault
         for output in effects.outputs:
@@ -193,6 +214,9 @@ class Playback:
                 lines = self._alert_lines
                 self.alerts.add(output)
                 self._sessions.add(output)
+                self.readings.note(output)
             if lines:
-                lines.write(msgspec.json.encode(output) + b"\n")
-        return effects.skips
+                lines.write(_JSON.encode(output) + b"\n")
+        if self._session_lines:
+            self._session_lines.write(_JSON.encode_lines(self._learner.judged_sessions()))
+        return effects

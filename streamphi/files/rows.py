@@ -16,12 +16,15 @@ from streamphi.files.columns import ReadOptions, Table, lacking
 from streamphi.files.inputs import (
     PLAIN,
     ROWS,
+    column_of,
     columns_in,
     columns_read,
     groups_of,
     inputs_for,
+    path_of,
     template_of,
 )
+from streamphi.files.numbers import number_key, with_numbers
 from streamphi.files.plain_rows import Getter, event_objects
 from streamphi.files.recorded_bins import RecordedBins
 from streamphi.files.recordings import Recorded
@@ -34,8 +37,9 @@ from streamphi.wire.decoder import Decoder, event_format
 from streamphi.wire.skips import Skip
 from streamphi.wire.times import number
 
-_OWN_FIELDS = ("id", "key", "side", "time")
+_OWN_FIELDS = ("id", "key", "side", "time", "readings", "due", "end")
 _BAD_TIME = "unreadable time"  # A field that lets the input decide what becomes of such a row.
+_DUE = "due time"  # A field that hands the input a due time that has been read.
 _LARGEST_HELD = 2**16  # Bytes of a row's values. Hundreds are held while their times are settled.
 _NOTED_BINS = 5
 
@@ -66,14 +70,36 @@ class RowEvents:
         self._groups = groups_of(inputs[0].regex)
         self._columns = {name for given in self._inputs for name in columns_read(given)}
         needed = self._columns & {*options.columns, table.symbol, "action", "reward"}
+        if self._own_format and table.has("readings"):
+            needed.discard(table.symbol)
         # The columns that must exist, and that no row has had so far.
         self._unseen = {name: table.getter(name) for name in needed if not table.has(name)}
         if not table.sampled or table.symbol in self._unseen:
             self._refuse_unseen()
+        if options.due and not inputs[0].time and not self._own_format:
+            raise FileError("has no times to compare with --due: name their column with --time")
+        self._read_numbers()
+
+    def _read_numbers(self) -> None:
+        """Have the inputs take their readings from columns whose cells were read as numbers."""
+        paths = {path for given in self._inputs for path in given.readings.values()}
+        columns = {path: column_of(path) for path in sorted(paths)}
+        own = {path: name for path, name in columns.items() if name and name not in self._groups}
+        if not own or (self._inputs[0].each and not self._groups):
+            return
+        self._table = with_numbers(self._source, self._table, own.values())
+        made = {path: path_of(number_key(column)) for path, column in own.items()}
+        for place, given in enumerate(self._inputs):
+            readings = {name: made.get(path, path) for name, path in given.readings.items()}
+            self._inputs[place] = given.model_copy(update={"readings": readings})
+        self._columns = {name for given in self._inputs for name in columns_read(given)}
 
     def __iter__(self) -> Iterator[Numbered]:
-        self._source.renamed = {"null": "empty", "missing_field": "empty"}
         first = self._inputs[0]
+        if first.readings:
+            self._source.renamed = dict.fromkeys(("null", "missing_field", "empty"), "no_reading")
+        else:
+            self._source.renamed = {"null": "empty", "missing_field": "empty"}
         # The items of a list have times of their own, which the input reads.
         has_time = bool(first.time) and not (first.each and first.field not in self._groups)
         if self._options.sort and not has_time:
@@ -102,6 +128,7 @@ class RowEvents:
         source, inputs = self._source, self._inputs
         if timed:
             unread = {"time": template_of(_BAD_TIME), "time_format": None}
+            unread["due"] = inputs[0].due and template_of(_DUE)
             inputs = [given.model_copy(update=unread) for given in inputs]
         bins = RecordedBins(self._stream)
         settings = self._base.model_copy(update={"inputs": tuple(inputs)})
@@ -115,19 +142,24 @@ class RowEvents:
     def _direct(self, rows: Iterator[Row], timed: bool) -> Iterator[Numbered]:
         """As `_decoded`, for rows that are event objects already."""
         event_of = event_format(self._model, self._base.limits.symbol_length).event
+        faults: list[str] = []  # Of a part of an event, which is learnt without that.
         for line, row in rows:
             arrival = None
             if timed:
                 arrival = row["time"]
                 row["time"] = row.get("unreadable")
             try:
-                event = event_of(row, arrival)
+                event = event_of(row, arrival, faults)
+                if event.symbol is None and not (event.readings or event.due or event.end):
+                    raise Skip("no_reading")
                 if event.side and len(event.side) > decoding.MAX_SIDES:
                     raise Skip("too_many_values")
             except Skip as skip:
                 self._source.skip(skip.reason, line)
             else:
                 yield line, event
+            while faults:
+                self._source.skip(faults.pop(), line)
 
     def _made(self, make: Getter) -> Iterator[Row]:
         """What `make` makes of each row. A row of which it makes None counts as filtered."""
@@ -178,7 +210,12 @@ class RowEvents:
         """Whether to read the times, and the rows again. Times that nobody uses refuse no file."""
         options, model = self._options, self._model
         asked = options.time or options.time_format or options.sort
-        if asked or model.time != "none" or any(target.timed for target in model.targets):
+        if (
+            asked
+            or options.due
+            or model.time != "none"
+            or any(target.timed for target in model.targets)
+        ):
             return True, rows
         if not self._own_format:
             return False, rows
@@ -197,9 +234,12 @@ class RowEvents:
                 yield line, values
 
     def _beside_times(self, rows: Iterator[Row]) -> Iterator[Row]:
-        """Each row as its `time`, as that is written, and its `values`."""
-        time_of = self._time_reader(self._inputs[0].time or "{time}")
-        return ((line, {"time": time_of(row), "values": row}) for line, row in rows)
+        """Each row as its `time` and `due`, as those are written, and its `values`."""
+        first = self._inputs[0]
+        time_of = self._time_reader(first.time or "{time}")
+        due_of = self._time_reader(first.due) if first.due else lambda _: None
+        for line, row in rows:
+            yield line, {"time": time_of(row), "due": due_of(row), "values": row}
 
     def _timed(self, rows: Iterator[Row], ordered: bool) -> Iterator[Row]:
         """The rows with their `time` in Unix seconds and, if `ordered`, the oldest first."""
@@ -207,6 +247,8 @@ class RowEvents:
         zone = ZoneInfo(self._model.timezone) if self._model.timezone else UTC
         spelling = Spelling(zone, self._inputs[0].time_format, options.year)
         rows = timestamps.timed(source, rows, spelling, required=bool(options.time))
+        if self._inputs[0].due:
+            rows = timestamps.with_dues(source, rows, spelling)
         return timestamps.oldest_first(source, rows, options.sort) if ordered else rows
 
     def _time_reader(self, template: str) -> Getter:
@@ -236,5 +278,6 @@ class RowEvents:
             if timed:
                 values = row["values"]
                 values[_BAD_TIME] = row.get("unreadable")
+                values[_DUE] = row["due"]
             arrival = row["time"] if timed else None
             yield Recorded(line, ROWS, msgspec.json.encode(values), False, arrival)

@@ -29,6 +29,7 @@ _RECORD_AS_HEX = (
 
 REASONS = skips.REASONS | {
     "empty": "no symbol: its cell or value is empty",
+    "no_reading": "neither a symbol nor a reading: their cells are empty",
     "bad_row": "more cells than the header has columns (a separator without quotes?)",
     "too_many_values": "too many lists and objects on one line, or side values in one event",
     "no_match": "the regex doesn't match the line",

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from streamphi.core.options import ModelSettings, seconds
 from streamphi.core.values import Event
+from streamphi.files.columns import folded
 from streamphi.wire.masks import mask
 from streamphi.wire.numbers import reading
 from streamphi.wire.skips import Skip
@@ -42,8 +43,8 @@ class FileStats:
 
     def add(self, events: Sequence[Event]) -> None:
         if len(self._symbols) < _MAX_SPELLINGS:
-            self._symbols.update([event.symbol or "" for event in events])
-            self._counted += len(events)
+            self._symbols.update(symbols := [event.symbol for event in events if event.symbol])
+            self._counted += len(symbols)
         if sum(map(len, self._sides.values())) < _MAX_SPELLINGS:
             for name, value in {item for e in events if e.side for item in e.side.items()}:
                 self._sides.setdefault(name, set()).add(value)
@@ -84,7 +85,7 @@ class FileStats:
         if 2 * kinds <= events:
             return None
         advice = (
-            "If they are readings, give --bins auto."
+            "If they are readings, name their column with --reading, or give --bins auto."
             if self.numeric
             else "Are they ids, prose or whole rows? --symbol, --regex or --mask can pick a part."
         )
@@ -101,7 +102,10 @@ class FileStats:
             yield f"{self._untimed:,} events have no time, and were learnt without one"
         fractions = sum("." in symbol or "," in symbol for symbol in self._symbols)
         if self.numeric and 2 * fractions > len(self._symbols):
-            yield "each different number is a symbol of its own: for readings, give --bins auto"
+            yield (
+                "each different number is a symbol of its own: "
+                "to forecast them as numbers give --reading COL, or to group them --bins auto"
+            )
         if self._backwards:
             yield f"time runs backwards at {self._backwards:,} of the rows; --sort orders them"
         pauses = (gap for after, gap in self._pauses.items() if after not in settings.end_symbols)
@@ -115,10 +119,17 @@ class FileStats:
             absent = target.symbols and self._symbols.isdisjoint(target.symbols)
             if absent and len(self._symbols) < _MAX_SPELLINGS:
                 yield f"no symbol of the target {target.name} is in the file"
+        if len(self._symbols) < _MAX_SPELLINGS:
+            yield from map(self._absent_end, sorted({*settings.end_symbols} - self._symbols))
         sides = {f"values of {name}": values for name, values in sorted(self._sides.items())}
         for what, values in {"symbols": self._symbols, **sides}.items():
             if twins := _twins(values):
                 yield f"{twins[0]!r} and {twins[1]!r} count as different {what}, as they are spelt"
+
+    def _absent_end(self, symbol: str) -> str:
+        alike = (each for each in sorted(self._symbols) if folded(each) == folded(symbol))
+        hint = f", but {twin!r} does" if (twin := next(alike, None)) else ""
+        return f"the end symbol {symbol!r} never occurs in the file{hint}"
 
 
 def _is_number(text: str) -> bool:

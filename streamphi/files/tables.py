@@ -92,7 +92,7 @@ def table(source: Source, header: Header, symbol: str, control: bool) -> Table:
                 cells[reward] = _plain_number(cells[reward], header.separator == ";")
             yield line, dict(zip(names, cells, strict=False))
 
-    return Table(names, rows(), symbol)
+    return Table(names, rows(), symbol, decimal_mark="," if header.separator == ";" else None)
 
 
 def _body(source: Source, header: Header) -> Iterator[tuple[int, list[str]]]:

@@ -1,14 +1,13 @@
 """A file's times: reading them, and putting rows in their order."""
 
-import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing
 from itertools import chain, islice, pairwise
 
 import msgspec
 
 from streamphi.files.source import FileError, Row, Source
-from streamphi.files.spellings import SAMPLE, Spelling, parser_for
+from streamphi.files.spellings import SAMPLE, Spelling, TimeParser, parser_for
+from streamphi.files.spools import database
 from streamphi.wire import times
 
 
@@ -21,10 +20,7 @@ def timed(source: Source, rows: Iterator[Row], spelling: Spelling, required: boo
             try:
                 row["time"] = last = read(value, last)
             except times.UnclearOrder:
-                raise FileError(
-                    f"has the time {value!r} on line {line}, and no date that shows whether the "
-                    "day or the month comes first: give --time-format dmy or --time-format mdy"
-                ) from None
+                raise _unclear(value, line) from None
             except (ValueError, OverflowError):
                 row |= {"time": None, "unreadable": "?"}
                 example = example or (line, value)
@@ -36,6 +32,40 @@ def timed(source: Source, rows: Iterator[Row], spelling: Spelling, required: boo
         )
     if required and last is None:
         raise FileError("has no times: the column is empty")
+
+
+def with_dues(source: Source, rows: Iterator[Row], spelling: Spelling) -> Iterator[Row]:
+    """The rows with their `due` as Unix seconds or None. It may be spelt unlike their times."""
+    dues: Iterator[Row] = ((line, {"time": row["due"], "row": row}) for line, row in rows)
+    read, dues = parser_for(source, dues, spelling)
+    unread, example = 0, ""
+    for line, each in dues:
+        value, row = each["time"], each["row"]
+        try:
+            row["due"] = None if value is None else _due(value, read, spelling)
+        except times.UnclearOrder:
+            raise _unclear(value, line) from None
+        except (ValueError, OverflowError):
+            row["due"] = None
+            unread += 1
+            example = example or f"line {line} has {str(value)[:40]!r}"
+        yield line, row
+    if unread:
+        source.warnings.append(f"{unread:,} due times can't be read, and were left out: {example}")
+
+
+def _due(value: object, read: TimeParser, spelling: Spelling) -> float:
+    try:
+        return read(value, None)
+    except ValueError:  # A due date often lacks the clock that the events' format has.
+        return times.unix_time(value, spelling.zone)
+
+
+def _unclear(value: object, line: int) -> FileError:
+    return FileError(
+        f"has the time {value!r} on line {line}, and no date that shows whether the "
+        "day or the month comes first: give --time-format dmy or --time-format mdy"
+    )
 
 
 def oldest_first(source: Source, rows: Iterator[Row], always: bool) -> Iterator[Row]:
@@ -62,13 +92,9 @@ def spooled(rows: Iterable[Row], by: str = "", backwards: bool = False) -> Itera
                 place = row[by]
             yield place, line, msgspec.json.encode(row)
 
-    try:
-        with closing(sqlite3.connect("")) as spool:
-            spool.execute("CREATE TABLE rows (place, line, row)")
-            spool.executemany("INSERT INTO rows VALUES (?, ?, ?)", placed())
-            ties = "DESC" if backwards else "ASC"
-            query = f"SELECT line, row FROM rows ORDER BY place, rowid {ties}"
-            for line, row in spool.execute(query):
-                yield line, msgspec.json.decode(row)
-    except sqlite3.Error as error:
-        raise FileError(f"could not be sorted in the temporary folder: {error}") from None
+    with database("sorted") as spool:
+        spool.execute("CREATE TABLE rows (place, line, row)")
+        spool.executemany("INSERT INTO rows VALUES (?, ?, ?)", placed())
+        ties = "DESC" if backwards else "ASC"
+        for line, row in spool.execute(f"SELECT line, row FROM rows ORDER BY place, rowid {ties}"):
+            yield line, msgspec.json.decode(row)

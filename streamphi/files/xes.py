@@ -9,6 +9,7 @@ from streamphi.files.columns import Table
 from streamphi.files.source import MAX_LINE, FileError, Source
 
 _ROOT = re.compile(r"<(\w+:)?log[\s>]")
+_CLASSIFIER_KEY = re.compile(r"'[^']+'|\S+")
 _SHORT_NAMES = {
     "concept:name": "activity",
     "time:timestamp": "time",
@@ -30,18 +31,24 @@ def is_log(source: Source) -> bool:
     return bool(_ROOT.search(head)) and ("xes" in head or "<trace" in head)
 
 
-def table(source: Source) -> Table:
+def table(source: Source, symbol_is_named: bool) -> Table:
     """The events as rows, each with its own attributes and its trace's."""
-    rows = ((line, trace | event) for line, event, trace in _events(source))
+    reader = _Reader()
+    rows = ((line, trace | event) for line, event, trace in _events(source, reader))
     head = list(islice(rows, _SAMPLE))
+    if reader.classifier not in ([], ["activity"]) and not symbol_is_named:
+        template = " ".join(f"{{{column}}}" for column in reader.classifier)
+        source.notes.append(
+            "the symbol is the activity, but the log's own classifier differs: "
+            f'--symbol "{template}" follows it'
+        )
     names = [*dict.fromkeys(name for _, row in head for name in row)]
     aliases = _SHORT_NAMES | {"case:concept:name": "case"}
     return Table(names, chain(head, rows), "activity", sampled=True, aliases=aliases)
 
 
-def _events(source: Source) -> Iterator[tuple[int, Attributes, Attributes]]:
+def _events(source: Source, reader: "_Reader") -> Iterator[tuple[int, Attributes, Attributes]]:
     """Each event's line, its attributes and its trace's."""
-    reader = _Reader()
     try:
         for text in source.lines:
             for start in range(0, len(text), _PIECE):
@@ -59,6 +66,7 @@ class _Reader:
         self._parser.StartElementHandler = self._start
         self._parser.EndElementHandler = self._end
         self._parser.StartDoctypeDeclHandler = self._refuse_doctype
+        self.classifier: list[str] = []  # The columns of the log's first, which is its default.
         self._path: list[str] = []
         self._names: set[str] = set()
         self._trace: Attributes = {}
@@ -95,6 +103,9 @@ class _Reader:
             self._trace = {"case": f"trace {self._traces}"}
         elif kind == "event":
             self._event, self._line = {}, self._parser.CurrentLineNumber
+        elif kind == "classifier" and parts.get("scope", "event") == "event":
+            keys = (key.strip("'") for key in _CLASSIFIER_KEY.findall(parts.get("keys", "")))
+            self.classifier = self.classifier or [_SHORT_NAMES.get(key, key) for key in keys]
         elif "key" in parts and "value" in parts:
             key, value = parts["key"], parts["value"].strip()
             if parent == "event":

@@ -25,6 +25,7 @@ from streamphi.reports.layout import (
     sentence,
     table,
 )
+from streamphi.reports.replay_readings import readings_report, readings_verdict
 from streamphi.reports.result import ROUTINE, Result
 from streamphi.reports.sessions import left_out, session_report
 from streamphi.reports.tallies import AlertTally
@@ -39,19 +40,37 @@ _PRINTED_SIGNATURES, _PAGED_SIGNATURES = 10, 30  # A screen or two, and a printe
 _LISTED_KEYS = 10  # For each ranking: as many as someone will look up.
 _LIKELY_NOVEL = 0.05  # A new symbol always has some chance, which is no news below this.
 _STEPS_AHEAD, _ACTIONS = 10, 5  # The JSON has the rest.
+_PRINTED_ALERTS = {  # The kinds whose `message` says it all, with their sections' titles.
+    "reading": "Abnormal readings",
+    "rate": "Floods and drops",
+    "new_symbol": "New symbols",
+}
 _ALERT_SECTIONS = {"silence": "Silences", "overdue": "Overdue", "pattern": "Pattern matches"}
 
 
-def printed_report(result: Result) -> Iterator[Content]:
+def printed_report(result: Result, alerts: AlertTally) -> Iterator[Content]:
     """What a terminal shows above the map. Where the scores mean nothing, only the opening."""
     yield part("title", name(result.stream)), _opening(result)
-    if result.unscored:
+    if not result.has_findings:
         return
-    yield section("scores", "How well it predicted", _scores(result), _calibration(result))
+    if result.readings:
+        yield section("readings", "Readings", readings_report(result.readings))
+    for kind, title in _PRINTED_ALERTS.items():
+        kept, raised = alerts.kept(kind)
+        if raised:
+            told = (_printed_alert(result, alert) for alert in kept)
+            yield section(kind, title, told, left_out(raised - len(kept), "earlier alert"))
+    if result.scores_symbols:
+        yield section("scores", "How well it predicted", _scores(result), _calibration(result))
     for score in result.targets:
         yield section("target", ["Target ", name(score.name)], target_report(score, plotted=False))
     if result.sessions:
         yield section("sessions", "Sessions", session_report(result.sessions, _PRINTED_SIGNATURES))
+
+
+def _printed_alert(result: Result, alert: Alert) -> Part:
+    when = f"event {alert.seq:,}" if alert.time is None else _local(result, alert.time)
+    return sentence(when, for_key(alert.key), ": ", name(alert.message or alert.kind))
 
 
 def printed_outlook(result: Result) -> Iterator[Content]:
@@ -67,8 +86,8 @@ def printed_outlook(result: Result) -> Iterator[Content]:
 def paged_report(result: Result, alerts: AlertTally, stream: Stream) -> Part:
     """The sections of the HTML report, but for the map."""
     opening = section("opening", name(result.stream), _opening(result))
-    if result.unscored:
-        return group(opening)
+    if not result.scores_symbols:
+        return group(opening, result.has_findings and _findings(result, alerts, stream))
     history = stream.own.history
     model = (
         heading("Log loss by event number"),
@@ -96,6 +115,11 @@ def _findings(result: Result, alerts: AlertTally, stream: Stream) -> Iterator[Co
         more = left_out(raised - len(kept), "alert")
         return raised > 0 and [said, alert_list(kept, when, surprise), more]
 
+    if result.readings:
+        yield section("readings", "Readings", readings_report(result.readings))
+    for kind, title in _PRINTED_ALERTS.items():
+        if told := listed(kind):
+            yield section(kind, title, told)
     if result.sessions:
         yield section("sessions", "Sessions", session_report(result.sessions, _PAGED_SIGNATURES))
     if unusual := listed("unusual"):
@@ -122,8 +146,9 @@ def _findings(result: Result, alerts: AlertTally, stream: Stream) -> Iterator[Co
 
 def _opening(result: Result) -> Iterator[Content]:
     """The file's size and span, the verdict, and what may cast doubt on it."""
-    events, symbols = counted(result.events, "event"), counted(result.symbols, _predicted(result))
-    yield note(f"{events}, {symbols}")
+    sizes = {_predicted(result): result.symbols, "reading": len(result.readings)}
+    held = [counted(count, what) for what, count in sizes.items() if count]
+    yield note(", ".join([counted(result.events, "event"), *held]))
     if result.first_time is not None and result.last_time is not None:
         first, last = _local(result, result.first_time), _local(result, result.last_time)
         zone = result.timezone or "UTC"
@@ -132,9 +157,12 @@ def _opening(result: Result) -> Iterator[Content]:
     yield (note(f"Note: {printable(each)}") for each in result.notes)
     warnings = (each for each in result.warnings if each != result.unscored)
     yield (sentence(f"Warning: {printable(each)}", tone="doubt") for each in warnings)
-    verdict, *more = _verdict(result).splitlines()
+    verdicts = [readings_verdict(result.readings)] if result.readings else []
+    if result.symbols > 1 or not verdicts:
+        verdicts += _verdict(result).splitlines()
+    verdict, *more = verdicts
     yield sentence(verdict, tone="verdict"), map(sentence, more)
-    if result.alerts and not result.unscored:
+    if result.alerts and result.has_findings:
         counts = ", ".join(f"{count:,} {kind}" for kind, count in sorted(result.alerts.items()))
         yield sentence(f"Alerts that would have been raised: {counts}.")
 
@@ -154,7 +182,7 @@ def _verdict(result: Result) -> str:
         return "There are too few events to judge the model."
     if result.skill is None or result.skill < _CLEAR_GAIN:
         if result.numeric:
-            return "As symbols, these numbers show no pattern. For readings, give --bins auto."
+            return "As symbols, these numbers show no pattern. Give --reading COL, or --bins auto."
         return f"No pattern found: the {what}s' frequencies alone predict about as well."
     said = (
         f"Skill {percent(result.skill)}: that much less surprise than by the {what}s' frequencies."
@@ -192,9 +220,10 @@ def _scores(result: Result) -> Iterator[Part]:
     ]
     yield table(["Predictor", "Log loss, bits an event", "Right first guess"], rows)
     if firsts := result.events - result.scored:
+        unscored = "had no symbol or came" if result.readings else "came"
         yield note(
             "Each event is scored by the prediction that was published after its key's event "
-            f"before. That leaves out {counted(firsts, 'event')} that came first for a key."
+            f"before. That leaves out {counted(firsts, 'event')} that {unscored} first for a key."
         )
     if frozen := result.frozen:
         yield sentence(

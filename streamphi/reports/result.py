@@ -4,10 +4,11 @@ from msgspec import Struct
 
 from streamphi.core.map_report import MapReport
 from streamphi.core.values import CalibrationBin, Prediction, TargetScore
+from streamphi.reports.reading_scores import ReadingScore
 from streamphi.reports.tallies import Sessions
 from streamphi.wire import skips
 
-ROUTINE = skips.ROUTINE | {"header", "other_stream"}
+ROUTINE = skips.ROUTINE | {"header", "other_stream", "no_reading"}
 """The reasons for skipping a row that are no sign of a fault in the file."""
 
 
@@ -48,6 +49,7 @@ class Result(Struct, kw_only=True):
     frozen: Frozen | None
     calibration_error: float
     calibration: list[CalibrationBin]
+    readings: list[ReadingScore]
     targets: list[TargetScore]
     sessions: Sessions | None
     alerts: dict[str, int]
@@ -60,3 +62,13 @@ class Result(Struct, kw_only=True):
     warnings: list[str]
     prediction: Prediction
     map: MapReport
+
+    @property
+    def scores_symbols(self) -> bool:
+        """Whether the symbols' scores and their map mean something."""
+        return not self.unscored and (self.symbols > 1 or not self.readings)
+
+    @property
+    def has_findings(self) -> bool:
+        """Whether the alerts and the targets' records do."""
+        return not self.unscored or bool(self.readings)

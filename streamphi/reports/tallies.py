@@ -87,7 +87,7 @@ class SessionTally:
         self._admitted: deque[Admitted] = deque(maxlen=LISTED)
 
     def add(self, alert: Alert) -> None:
-        if alert.signature is None:
+        if alert.kind != "session" or alert.signature is None:
             return
         if is_new_normal(alert):
             self._kinds_admitted += 1

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 import pytest
 
 from streamphi.files.source import FileError, opened
-from streamphi.files.xes import _events
+from streamphi.files.xes import _events, _Reader
 from streamphi.settings import Settings
 from streamphi.settings.inputs import Bins
 from streamphi.wire.decoder import Decoder
@@ -136,7 +136,7 @@ def test_xes_is_streamed(tmp_path):
         tracemalloc.start()
         try:
             with opened(path) as source:
-                assert sum(1 for _ in _events(source)) == 2 * cases
+                assert sum(1 for _ in _events(source, _Reader())) == 2 * cases
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
