@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from itertools import chain
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +19,7 @@ from streamphi.core.map_report import MapReport
 from streamphi.core.options import MAX_STEPS, ModelSettings
 from streamphi.core.pipeline import Pipeline
 from streamphi.core.ranked import OpenKey
-from streamphi.core.ranking import rank
+from streamphi.core.ranking import describe, rank
 from streamphi.core.rows.batch import Batch
 from streamphi.core.rows.layout import MISSED
 from streamphi.core.symbol_model import SymbolModel
@@ -184,9 +184,16 @@ class Learner:
         """Compare Costs now, without waiting for the next selection to fall due."""
         return self._model.select()
 
-    def label(self, signature: str, *, normal: bool) -> None:
-        """Mark the sessions with this signature for good. Raises ValueError if it is malformed."""
-        self._pipeline.sessions.judge.label(signature, normal)
+    def label(self, signature: str, *, normal: bool | None) -> None:
+        """Mark the sessions with this signature, or with None take that back.
+
+        Raises ValueError if it is malformed.
+        """
+        self._pipeline.sessions.judge.label(signature, cast(bool, normal))
+
+    def labels(self) -> dict[str, bool]:
+        """Each labelled signature, and whether it is normal."""
+        return dict(self._pipeline.sessions.judge.saved().labels)
 
     def excuse(self, periods: Iterable[tuple[float, float]]) -> None:
         """Set the periods, in Unix seconds, that teach nothing about silence or rates."""
@@ -264,6 +271,15 @@ class Learner:
         Waits are measured up to the arrival time `now`, or else up to the last known time.
         """
         return rank(self._pipeline, by, limit, now)
+
+    def key_names(self) -> list[str]:
+        """The open keys, the longest idle first."""
+        return list(self._pipeline.keys.open_keys())
+
+    def open_key(self, key: str) -> OpenKey | None:
+        """One key's history and forecast, without a score. None if it is not open."""
+        is_open = key in self._pipeline.keys.slots
+        return describe(self._pipeline, key, math.nan, math.nan) if is_open else None
 
     def explain(self, key: Scalar | None = None) -> Explanation:
         """What moved a key's prediction and each of its targets, strongest first."""

@@ -22,6 +22,7 @@ from streamphi.core.values import AlertKind, Event, symbol_text
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400}
 _DURATION_PART = r"(\d+(?:\.\d+)?)\s*(ms|min|s|m|h|d)\s*"
 END = "end"  # As a target's `within`: before its key ends.
+DUE = "due"  # As a target's `late_after`: each key's own due time.
 ANY = "*"  # As a step of a pattern.
 MAX_PATTERN_STEPS = 1000  # With its repeats. A key holds a number for each.
 MAX_STEPS = 1000  # How far ahead a forecast may look, in events.
@@ -61,6 +62,14 @@ def _horizon(value: object) -> int | str:
     return END if value == END else _within(value)
 
 
+def _deadline(value: object) -> str:
+    if str(value).strip().lower() == DUE:
+        return DUE
+    if seconds(str(value)) <= 0:
+        raise ValueError('should be a duration such as "10d", or "due"')
+    return str(value)
+
+
 def _choices(value: object) -> object:
     return value if isinstance(value, list | tuple) else (value,)
 
@@ -88,7 +97,7 @@ def _symbol(value: object) -> object:
 Duration = Annotated[str, PlainValidator(_duration)]
 Symbol = Annotated[str, BeforeValidator(_symbol)]
 Awaited = tuple[tuple[str, ...], str, float, bool]
-"""A target's symbols or else its pattern's definition, its `onset`, and whether it is timed."""
+"""A target's symbols or else the rule of its pattern or reading, its `onset`, and whether it is timed."""
 Name = Annotated[str, Field(min_length=1, max_length=64)]
 
 
@@ -109,21 +118,38 @@ class Table(BaseModel):
 
 
 class Target(Table):
-    """Will one of `symbols` come, or `pattern` match, within so many events or so much time?"""
+    """Will one of `symbols` come, `pattern` match or `reading` pass a value, `within` a span?
+
+    With `late_after`: will the key still be open then?
+    """
 
     name: Name
     symbols: tuple[Symbol, ...] = ()
     pattern: Name | None = None
+    reading: Annotated[str, Field(min_length=1)] | None = None
+    above: float | None = None
+    below: float | None = None
+    late_after: Annotated[str, PlainValidator(_deadline)] | None = None
     within: Annotated[int | str, PlainValidator(_horizon)]
     onset: Duration = "0s"
     threshold: Annotated[float, Field(gt=0, lt=1)] | None = None
     budget: Annotated[float, Field(gt=0, lt=1)] | None = None
     hold: Duration = "0s"
 
+    @model_validator(mode="before")
+    @classmethod
+    def _late_until_the_end(cls, given: object) -> object:
+        is_late = isinstance(given, dict) and given.get("late_after") is not None
+        return {"within": END} | given if isinstance(given, dict) and is_late else given
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if bool(self.symbols) == (self.pattern is not None):
-            raise ValueError("needs either symbols or a pattern")
+        if sum(map(bool, (self.symbols, self.pattern, self.reading, self.late_after))) != 1:
+            raise ValueError("needs either symbols or a pattern, or else a reading or late_after")
+        if (self.above is not None) + (self.below is not None) != bool(self.reading):
+            raise ValueError("takes a reading with one of above and below")
+        if self.late_after and (self.within != END or seconds(self.onset)):
+            raise ValueError("takes late_after in place of within, and then no onset")
         if self.threshold is not None and self.budget is not None:
             raise ValueError("takes a threshold or a budget, not both")
         return self
@@ -131,6 +157,11 @@ class Target(Table):
     @property
     def timed(self) -> bool:
         return isinstance(self.within, str) and self.within != END
+
+    @property
+    def in_seconds(self) -> bool:
+        """Whether its warnings' time and leads are in seconds, and not in events."""
+        return self.timed or self.late_after is not None
 
     @property
     def span(self) -> float:
@@ -142,7 +173,7 @@ class Target(Table):
     @property
     def follows_the_map(self) -> bool:
         """Whether the active map's chain can answer it too."""
-        return isinstance(self.within, int) and not (self.pattern or seconds(self.onset))
+        return isinstance(self.within, int) and bool(self.symbols) and not seconds(self.onset)
 
 
 class Pattern(Table):
@@ -226,7 +257,9 @@ class ModelSettings(Table):
     marked_ends: bool = False
     reading_horizons: Annotated[tuple[Duration, ...], Field(max_length=8)] = ()
 
-    alerts: tuple[AlertKind, ...] = tuple(k for k in get_args(AlertKind) if k != "new_symbol")
+    alerts: tuple[AlertKind, ...] = tuple(
+        kind for kind in get_args(AlertKind) if kind not in ("new_symbol", "new_normal")
+    )
     false_alarm_rate: Annotated[float, Field(ge=1e-6, le=0.1)] = 0.001
     false_alarm_interval: Duration = "7d"
     warm_up: Annotated[int, Field(ge=0)] = 100
@@ -284,8 +317,10 @@ class ModelSettings(Table):
     def awaited(self, target: Target) -> Awaited:
         """What is learnt belongs to this, not to the target's name or its `within`."""
         named = (each for each in self.patterns if each.name == target.pattern)
-        pattern = "".join(each.rule for each in named)
-        return tuple(sorted(set(target.symbols))), pattern, seconds(target.onset), target.timed
+        rule = "".join(each.rule for each in named)
+        if target.reading:
+            rule = f"reading {target.reading!r} above {target.above} below {target.below}"
+        return tuple(sorted(set(target.symbols))), rule, seconds(target.onset), target.timed
 
     def may_lose(self, new: Self) -> bool:
         """False only where a stream learnt with these settings surely loses nothing under `new`.
@@ -295,7 +330,10 @@ class ModelSettings(Table):
         >>> ModelSettings().may_lose(ModelSettings(max_keys=10))
         True
         """
-        learnt = {self.awaited(each) for each in self.targets if not each.follows_the_map}
+        own_curves = (
+            each for each in self.targets if not (each.follows_the_map or each.late_after)
+        )
+        learnt = set(map(self.awaited, own_curves))
         return (
             new.mode != self.mode
             or new.max_keys < self.max_keys

@@ -30,7 +30,7 @@ def rank(pipeline: Pipeline, by: str, limit: int | None, arrival: float | None) 
             scores[-1] = (pipeline.predict(names[-1]).targets or {})[by]
 
     worst = np.argsort(-scores, kind="stable")[:limit].tolist()  # NaN sorts last.
-    listed = [_describe(pipeline, names[at], scores[at], overdue[at]) for at in worst]
+    listed = [describe(pipeline, names[at], scores[at], overdue[at]) for at in worst]
     if by in targets:
         # The model has learnt since the array was written, and a score should be its forecast's.
         for each in listed:
@@ -55,7 +55,7 @@ def _at(by_slot: Array, slots: Array) -> Array:
     return np.append(by_slot, math.nan)[np.minimum(slots, len(by_slot))]
 
 
-def _describe(pipeline: Pipeline, key: str, score: float, overdue: float) -> OpenKey:
+def describe(pipeline: Pipeline, key: str, score: float, overdue: float) -> OpenKey:
     history = pipeline.histories.of(pipeline.keys.slot(key))
     prediction = pipeline.predict(key)
     prediction.ahead = None

@@ -8,7 +8,16 @@ from msgspec import Struct, field
 
 Scalar = str | int | float | bool
 AlertKind = Literal[
-    "target", "unusual", "silence", "overdue", "pattern", "session", "reading", "rate", "new_symbol"
+    "target",
+    "unusual",
+    "silence",
+    "overdue",
+    "pattern",
+    "session",
+    "reading",
+    "rate",
+    "new_symbol",
+    "new_normal",
 ]
 Waits = list[float | None]
 """The 10th, 50th and 90th percentile of a wait in seconds. None lies beyond what is known."""
@@ -156,6 +165,7 @@ class Alert(Struct, omit_defaults=True, kw_only=True):
     symbols: list[str] | None = None
     count: int | None = None
     usual: float | None = None
+    came_true: bool | None = None  # Of a target's clearing: whether it happened while that stood.
 
 
 class JudgedSession(Struct):

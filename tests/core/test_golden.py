@@ -15,7 +15,7 @@ def stored():
 def leaves(value, path=()):
     if isinstance(value, dict | list | tuple):
         for name, item in value.items() if isinstance(value, dict) else enumerate(value):
-            if name not in ("alert_id", "alert_ids"):
+            if name not in ("alert_id", "alert_ids", "came_true"):
                 yield from leaves(item, (*path, name))
     else:
         yield path, value

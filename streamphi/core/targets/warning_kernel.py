@@ -185,7 +185,8 @@ def _level(probability: float) -> int:
 def follow(rows: Array, start: int, t: WarningTables) -> int:
     """Take the rows from `start` of a trace until `changes` is full. Returns the next.
 
-    `changes` gets the index of each row that raised lane 0's warning, or `~index` if it cleared.
+    `changes` gets the index of each row that raised lane 0's warning. For one that cleared it,
+    that is `~(2 * index + came_true)`.
     """
     counts, keys, changes = t.counts[0], t.keys, t.changes
     counts.changes = 0
@@ -208,12 +209,12 @@ def follow(rows: Array, start: int, t: WarningTables) -> int:
         probability = 0.0 if silent else row.probability
         key.level, key.quiet = _level(probability), row.flags & IS_QUIET != 0
         key.known = not silent
-        before = key.warned & 1
+        before, came_true = key.warned & 1, key.came_true & 1
         for lane in range(LANES):
             _judge(counts, key, row, lane, probability)
         if key.warned & 1 != before:
             counts.standing += -1 if before else 1
-            changes[counts.changes] = ~index if before else index
+            changes[counts.changes] = ~(2 * index + came_true) if before else index
             counts.changes += 1
         if row.flags & CLOSED:
             key.open = key.watched = 0

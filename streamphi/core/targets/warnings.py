@@ -90,7 +90,7 @@ class Warnings(Holder[WarningTables]):
             start = self._follow(trace, start, self.tables)
             changes = counts.changes * counts.tells
             for change in self.tables.changes[:changes].tolist() if changes else ():
-                slot, seq, _, time, probability, flags = trace[max(change, ~change)].item()
+                slot, seq, _, time, probability, flags = trace[max(change, ~change >> 1)].item()
                 alert = Alert(
                     kind="target",
                     state="raised" if change >= 0 else "cleared",
@@ -99,6 +99,7 @@ class Warnings(Holder[WarningTables]):
                     key=key_in(slot, seq),
                     target=self.target.name,
                     probability=None if math.isnan(probability) else probability,
+                    came_true=None if change >= 0 else bool(~change & 1),
                 )
                 self._book.add(alert, between=bool(flags & TICK))
             counts.changes = 0
