@@ -20,11 +20,15 @@ from streamphi.daemon.registry import Registry
 from streamphi.daemon.status import Status
 from streamphi.mqtt import Connection, Message
 from streamphi.stream.records import Heard, Learn
+from streamphi.wire.decoder import Decoded
 
 _EVENT_BYTES = 100  # What a decoded event costs while it waits for a busy stream.
 _EVENTS_PER_RECORD = 2000  # A stop waits for the record in hand, so a huge batch goes in pieces.
 READING_SECONDS = 3 * TURN_SECONDS
 """The pump's longest turn. Under load, a longer one gathers more events for each stream."""
+
+_GRAIN_SECONDS = 0.1  # Values that have lasted within this of each other share one ping.
+_LOOK_SECONDS = 0.5  # Between looks for a value that has begun to wait.
 
 # No turn ends among gathered events, so these bound its length.
 _GATHERED_EVENTS = 512
@@ -64,6 +68,28 @@ class Pump:
         self._rebirths = Rebirths(partial(connection.send, retain=False))
 
     async def run(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self._release_in_silence())
+            await self._take_messages()
+
+    async def _release_in_silence(self) -> None:
+        """Give the events of values that have lasted. A dead connection shows nothing to last."""
+        while True:
+            due = self._config.decoder.memory.next_due
+            if due <= time.time() and (heard := await self._connection.caught_up()):
+                self._release(heard.time, heard)
+                self._learn_gathered()
+                self._connection.flush()
+                self._committer.soon()
+            await asyncio.sleep(min(max(due - time.time(), _GRAIN_SECONDS), _LOOK_SECONDS))
+
+    def _release(self, until: float | None, heard: Heard) -> None:
+        decoder = self._config.decoder
+        if until is not None and until >= decoder.memory.next_due:
+            decoded = decoder.release(until, heard.since or until)
+            self._take_decoded(decoded, "", heard, lambda: self._registry.crowded)
+
+    async def _take_messages(self) -> None:
         registry = self._registry
         while True:
             if not registry.postponed:
@@ -106,9 +132,15 @@ class Pump:
             self._learn_gathered()
             if any(handler.handle(message) for handler in self._handlers):
                 return
+        self._release(message.arrival, message.heard)
         decoded = self._config.decoder.decode(
             topic, message.payload, message.retained, message.arrival, message.heard.time
         )
+        self._take_decoded(decoded, topic, message.heard, is_over)
+
+    def _take_decoded(
+        self, decoded: Decoded, topic: str, heard: Heard, is_over: Callable[[], bool]
+    ) -> None:
         if decoded.skips:
             log_skips(self._status, decoded.skips, topic)
         if decoded.remembered:
@@ -119,10 +151,10 @@ class Pump:
             # One commit must hold the whole message, however many streams it names.
             later = index >= _WAKING_STREAMS and is_over()
             if len(events) == 1 and not later:
-                self._gather(name, events[0], message.heard)
+                self._gather(name, events[0], heard)
             else:
                 self._learn_gathered()
-                self._learn(name, events, message.heard, each=False, later=later)
+                self._learn(name, events, heard, each=False, later=later)
 
     def _gather(self, name: str, event: Event, heard: Heard) -> None:
         """A stream's lone events that were read together make one record, which is far quicker."""

@@ -14,10 +14,10 @@ from streamphi.wire import fields
 from streamphi.wire.decoder import LONGEST_TOPIC, Decoder
 from streamphi.wire.edits import Edits
 from streamphi.wire.fields import LazyMessage
+from streamphi.wire.lasting import Found
 from streamphi.wire.remembered import Change, RememberedValues
 from streamphi.wire.rules import Rule
-from streamphi.wire.scalars import scalar_text
-from streamphi.wire.skips import Skip
+from streamphi.wire.skips import Skip, Skips
 from streamphi.wire.topics import MAX_LEVELS, has_wildcard, matches
 
 Message = tuple[str, bytes, bool, float | None]  # Topic, payload, retained and arrival.
@@ -87,7 +87,7 @@ class StreamMemory(RememberedValues):
 
     def lend_to(self, user: RememberedValues) -> None:
         """The other reads and writes these entries from now on."""
-        user._entries, user._kept = self._entries, self._kept
+        user._entries, user._kept, user._agenda = self._entries, self._kept, self._agenda
         user.changes()
 
     def items(self) -> list[Change]:
@@ -95,9 +95,7 @@ class StreamMemory(RememberedValues):
 
     def redo(self, changes: list[Change]) -> None:
         for name, stored in changes:
-            self._holding(name).pop(name, None)
-            if stored is not None:
-                self._holding(name)[name] = stored
+            self._set(name, stored)
 
 
 class _OneStreamsRule(Rule):
@@ -108,28 +106,32 @@ class _OneStreamsRule(Rule):
 
     def streams(self, message: LazyMessage) -> list[str | None]:
         if self.input.format == "sparkplug":
-            return [scalar_text(self._stream(message))]
+            return [self._named_stream(message)]
         if self._lines:
             self._lines.start()
         try:
             return [self._stream_of(part) for part in self._split(message)]
         except Skip:
-            return []
+            return [self._named_stream(message)] if self.input.alive else []
 
     def _stream_of(self, part: LazyMessage) -> str | None:
         try:
-            name = scalar_text(self._stream(self._lines.matched(part) if self._lines else part))
-            self._formats(name)
+            return self._named_stream(self._lines.matched(part) if self._lines else part)
+        except Skip:
+            return self._named_stream(part) if self.input.alive else None
+
+    def _named_stream(self, part: LazyMessage) -> str | None:
+        try:
+            return self._drafts.stream(part)[0]
         except Skip:
             return None
-        return name
 
-    def _events(self, message: LazyMessage, skips: list[str]) -> list[tuple[str, Event]]:
+    def _take(self, message: LazyMessage, found: Found, skips: Skips) -> None:
         name = self._stream_of(message)
         if name == self.reader or (name is None and self.first):
-            return super()._events(message, skips)
-        skips.append(_ELSEWHERE)
-        return []
+            super()._take(message, found, skips)
+        else:
+            skips.append(_ELSEWHERE)
 
 
 class Router(Decoder):
@@ -187,6 +189,12 @@ class Router(Decoder):
         events = [event for name, batch in decoded.batches if name == stream for event in batch]
         skips = [s for s in decoded.skips if s != _ELSEWHERE and (first or s not in _OF_THE_WHOLE)]
         return events, skips, decoded.remembered
+
+    def release_for(self, memory: StreamMemory, until: float) -> tuple[list[Event], list[Change]]:
+        """The events of a stream's values that have lasted by `until`, and the memory's changes."""
+        memory.lend_to(self.memory)
+        decoded = self.release(until)
+        return [event for _, batch in decoded.batches for event in batch], decoded.remembered
 
 
 def _side_topics(given: Input) -> list[Side]:

@@ -1,6 +1,7 @@
 """The `[[inputs]]` tables, which say how a device's messages become events (`docs/inputs.md`)."""
 
 import re
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import Annotated, Literal, Self
 
@@ -8,7 +9,7 @@ import jmespath
 from jmespath.exceptions import ArityError, JMESPathError, JMESPathTypeError, UnknownFunctionError
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from streamphi.core.options import Duration, Name, Symbol, Table
+from streamphi.core.options import Duration, Name, Symbol, Table, seconds
 from streamphi.core.values import symbol_text
 from streamphi.settings.regexes import checked_regex
 
@@ -217,6 +218,19 @@ def _side(given: object) -> "Side | str":
     return _source(given) if isinstance(given, str) else Side.model_validate(given)
 
 
+def _needs_no_symbol(given: dict[str, object]) -> bool:
+    if any(given.get(name) for name in _NAMING):
+        return False
+    compares = any(given.get(name) for name in ("changes_only", "lasts", "counter"))
+    return bool(given.get("readings") or (given.get("alive") and not compares))
+
+
+def _lasts(given: object) -> object:
+    for duration in given.values() if isinstance(given, dict) else [given]:
+        seconds(str(duration))
+    return given
+
+
 class Input(Reading):
     """One rule from messages to events."""
 
@@ -230,6 +244,8 @@ class Input(Reading):
     mask: bool = False
     bits: Annotated[dict[int, Symbol], BeforeValidator(_bits)] = Field(default_factory=dict)
     newly_raised: bool = False
+    counter: bool = False
+    lasts: Annotated[str | dict[Symbol, str], BeforeValidator(_lasts)] = "0s"
     changes_only: bool = False
     only: Values = ()
     debounce: Duration = "0s"
@@ -237,6 +253,8 @@ class Input(Reading):
     symbol: Annotated[str, AfterValidator(_template)] = "{value}"
     readings: Readings = Field(default_factory=dict)
     key: Source | None = None
+    per: Source | None = None
+    alive: bool = False
     id: Source | None = None
     time: Source | None = None
     time_format: Annotated[str, AfterValidator(_time_format)] | None = None
@@ -248,10 +266,10 @@ class Input(Reading):
     @model_validator(mode="before")
     @classmethod
     def _implied(cls, given: object) -> object:
-        """An input of readings has no symbol unless it asks for one. A metric's is its value."""
+        """`readings` and `alive` give no symbol by themselves. A metric's symbol is its value."""
         if not isinstance(given, dict):
             return given
-        if given.get("readings") and not any(given.get(name) for name in _NAMING):
+        if _needs_no_symbol(given):
             given = {"symbol": "", **given}
         if given.get("format") == "sparkplug" and given.get("symbol") != "":
             given = {"field": "value", **given}
@@ -264,14 +282,24 @@ class Input(Reading):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if not self.has_symbol:
-            if not self.readings:
-                raise ValueError('symbol = "" leaves nothing to learn: give readings')
+            if not (self.readings or self.alive):
+                raise ValueError('symbol = "" leaves nothing to learn: give readings or alive')
+            if self.lasts != "0s":
+                raise ValueError("lasts is for a symbol: give field, and bins for a number")
             if step := next((name for name in _NAMING if getattr(self, name)), None):
                 raise ValueError(f'{step} is for a symbol, and symbol = "" asks for none')
         if any("{value}" in name for name in self.readings):
             raise ValueError("a reading's name can't hold {value}: name the field")
         if self.newly_raised and (self.changes_only or self.bins):
             raise ValueError("newly_raised reads a list of codes: leave out changes_only and bins")
+        if self.counter and (self.newly_raised or self.bits or self.mask):
+            raise ValueError("counter reads a number: leave out newly_raised, bits and mask")
+        if self.lasts != "0s" and self.counter and not self.bins:
+            raise ValueError("a counter's rise doesn't last: leave out lasts, or give bins")
+        if self.lasts != "0s" and self.bits and not self.newly_raised:
+            raise ValueError("with bits, lasts needs newly_raised")
+        if self.bins == "auto" and isinstance(self.lasts, dict):
+            raise ValueError('lasts can\'t name bins that "auto" has yet to choose: give edges')
         if self.bins and (self.bits or self.mask):
             raise ValueError("bins reads a number: leave out bits and mask")
         if self.bins == "auto" and self.only:
@@ -288,9 +316,15 @@ class Input(Reading):
         plain = "".join(text for text, _ in template_parts(self.stream))
         if {*plain} & {"+", "#"} or not plain.isprintable():
             raise ValueError("stream becomes part of a topic, so it can't hold + or #")
-        for value in self.only:
-            if isinstance(self.bins, Bins) and value not in self.bins.names:
-                raise ValueError(f"only should name some of the bins: {', '.join(self.bins.names)}")
-            if value in self.map and value not in self.map.values():
-                raise ValueError(f"only applies after map: write {self.map[value]!r} for {value!r}")
+        self._check_named("only", self.only)
+        self._check_named("lasts", self.lasts if isinstance(self.lasts, dict) else ())
         return self
+
+    def _check_named(self, step: str, values: Iterable[str]) -> None:
+        for value in values:
+            if isinstance(self.bins, Bins) and value not in self.bins.names:
+                names = ", ".join(self.bins.names)
+                raise ValueError(f"{step} should name some of the bins: {names}")
+            if value in self.map and value not in self.map.values():
+                name = self.map[value]
+                raise ValueError(f"{step} applies after map: write {name!r} for {value!r}")

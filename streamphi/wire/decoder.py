@@ -1,5 +1,6 @@
 """The decoder, which turns messages into events. Whatever gives none is a skip, not an error."""
 
+import math
 from collections.abc import Iterable
 from datetime import UTC
 from functools import lru_cache, partial
@@ -12,6 +13,7 @@ from streamphi.core.values import BareEvents, Event
 from streamphi.settings import Settings
 from streamphi.wire.edits import Edits
 from streamphi.wire.fields import LazyMessage
+from streamphi.wire.lasting import Found, release_due
 from streamphi.wire.merging import merged
 from streamphi.wire.naming import SideTopic
 from streamphi.wire.payloads import JSON_OPENERS, EventFormat, json_of, text_of
@@ -27,12 +29,16 @@ from streamphi.wire.sparkplug_inputs import (
     told,
     unread_reason,
 )
+from streamphi.wire.symbols import note_fed
 from streamphi.wire.topics import Topics, disjoint, excludes, matches, publishable
 
 _CACHED = 16_384  # Routes and formats kept at hand: a large site's topics, in a few MiB.
 LONGEST_TOPIC = 1024  # Characters. MQTT allows 64 times that, which the caches shouldn't hold.
 # What an input says of another one's message.
 _FOR_ANOTHER_INPUT = ("missing_field", "filtered", "no_match", "other_message")
+
+
+Batches = list[tuple[str, list[Event] | BareEvents]]
 
 
 class Decoded(Struct, gc=False):
@@ -42,7 +48,7 @@ class Decoded(Struct, gc=False):
     next start. None deletes an entry. `rebirth` is where to ask a Sparkplug node for its births.
     """
 
-    batches: list[tuple[str, list[Event] | BareEvents]]
+    batches: Batches
     skips: list[str]
     remembered: list[Change]
     rebirth: str | None = None
@@ -99,7 +105,7 @@ class Decoder:
         self._rules = [*map(self._make_rule, settings.inputs)]
         self._edits = Edits(self._rules, self.memory, self._make_rule)
         self._holds_readings = any(given.bins == "auto" for given in settings.inputs)
-        self._merges = any(given.readings for given in settings.inputs)
+        self._merges = any(given.readings or given.alive for given in settings.inputs)
         self._sides = [side for rule in self._rules for side in rule.side_topics]
         filters = [topic for given in settings.inputs for topic in given.topic]
         filters += [side.filter for side in self._sides]
@@ -117,6 +123,14 @@ class Decoder:
         """Whether any message could give this stream an event."""
         return not self._rules or any(rule.may_feed(stream) for rule in self._rules)
 
+    def release(self, until: float, since: float = -math.inf) -> Decoded:
+        """The events of the values that have lasted by `until`, which `memory.next_due` tells.
+
+        No message that arrived before then may be still to come. Listening began at `since`.
+        """
+        batches: Batches = [(name, [e]) for name, e in release_due(self.memory, until, since)]
+        return Decoded(batches, [], self.memory.changes())
+
     def decode(
         self,
         topic: str,
@@ -125,7 +139,16 @@ class Decoder:
         arrival: float | None,
         read_at: float | None = None,
     ) -> Decoded:
-        """What a message gives. One from a backlog has no `arrival`, only the time `read_at`."""
+        """What a message gives. One from a backlog has no `arrival`, only the time `read_at`.
+
+        First come the events of any values that had lasted when it arrived.
+        """
+        if arrival is not None and arrival >= self.memory.next_due:
+            earlier = self.release(arrival)
+            decoded = self.decode(topic, payload, retained, arrival, read_at)
+            decoded.batches[:0] = earlier.batches
+            decoded.remembered[:0] = earlier.remembered
+            return decoded
         if (edits := self._edits).pending:
             left_over = edits.carry_out()
             changes = self.memory.changes()
@@ -167,6 +190,16 @@ class Decoder:
         return Decoded([(stream, events)] if events else [], skips, [])
 
     def _apply(self, route: _Route, message: LazyMessage) -> Decoded:
+        if len(route.rules) == 1 and not route.sides:
+            found, skips = route.rules[0].apply(message)
+        else:
+            found, skips = self._apply_several(route, message)
+        if self._holds_readings:
+            for stream in {stream for stream, _ in found}:
+                note_fed(self.memory, stream)
+        return Decoded(self._batches(found) if found else [], skips, self.memory.changes())
+
+    def _apply_several(self, route: _Route, message: LazyMessage) -> tuple[Found, Skips]:
         skips = Skips()
         used = False
         for side in route.sides:  # First, so that an event in the same message sees the new value.
@@ -177,23 +210,15 @@ class Decoder:
                 if skip.reason not in skips:
                     skip.note(skips)
 
-        batches: dict[str, list[Event]] = {}
+        found: Found = []
         taken: dict[tuple[str | None, ...], Rule] = {}
         for rule in route.rules:
-            own_skips = Skips()
-            for stream, event in rule.apply(message, own_skips):
+            own, own_skips = rule.apply(message)
+            for stream, event in own:
                 # Inputs that overlap may both read one value. A batch's own repeats are real.
-                reading = (
-                    stream,
-                    rule.input.field,
-                    event.symbol,
-                    event.key,
-                    *(event.readings or ()),
-                )
-                if taken.setdefault(reading, rule) is rule:
-                    batches.setdefault(stream, []).append(event)
-                if self._holds_readings:
-                    rule.note_fed(stream)
+                what = (stream, rule.input.field, event.symbol, event.key, *(event.readings or ()))
+                if taken.setdefault(what, rule) is rule:
+                    found.append((stream, event))
             if own_skips:
                 counted = {*skips}
                 skips += [reason for reason in own_skips if reason not in counted]
@@ -202,38 +227,38 @@ class Decoder:
         if len(route.rules) + len(route.sides) > 1:
             # That a message is meant for one input is no skip in the eyes of the others.
             telling = [reason for reason in skips if reason not in _FOR_ANOTHER_INPUT]
-            skips[:] = telling if telling or batches or used else [min(skips)]
-        return Decoded(self._batches(batches), skips, self.memory.changes())
+            skips[:] = telling if telling or found or used else [min(skips)]
+        return found, skips
 
     def _apply_to_metrics(self, audience: Audience, message: LazyMessage) -> Decoded:
         try:
             report = self._reader.read(message.topic, message.payload, message.retained)
         except Skip as skip:
             return Decoded([], Skips.of(skip), self.memory.changes())
-        batches: dict[str, list[Event]] = {}
+        found: Found = []
         skips = Skips()
         remembered = self.memory.changes()
         for rules, metric in deliveries(report, audience, message):
             decoded = self._apply(_Route(rules), metric) if rules else _HISTORICAL
-            for stream, events in decoded.batches:
-                batches.setdefault(stream, []).extend(events)
+            found += [(stream, event) for stream, events in decoded.batches for event in events]
             skips += decoded.skips
             if isinstance(decoded.skips, Skips):
                 skips.keep(decoded.skips.causes)
             remembered += decoded.remembered
         # In a backlog, the birth may be on its way.
         asks = report.lacks_birth and message.arrival is not None and not message.retained
-        skips[:] = told(report, skips, bool(batches))
+        skips[:] = told(report, skips, bool(found))
         return Decoded(
-            self._batches(batches), skips, remembered, audience.rebirth_topic if asks else None
+            self._batches(found), skips, remembered, audience.rebirth_topic if asks else None
         )
 
-    def _batches(
-        self, events: dict[str, list[Event]]
-    ) -> list[tuple[str, list[Event] | BareEvents]]:
-        if not self._merges:
-            return [*events.items()]
-        return [(stream, merged(own) if len(own) > 1 else own) for stream, own in events.items()]
+    def _batches(self, found: Found) -> Batches:
+        if len(found) == 1:
+            return [(found[0][0], [found[0][1]])]
+        events: dict[str, list[Event]] = {}
+        for stream, event in found:
+            events.setdefault(stream, []).append(event)
+        return [(stream, merged(own) if self._merges else own) for stream, own in events.items()]
 
     def _find_route(self, topic: str) -> _Route:
         if not self._rules and topic.startswith(events := self._topics.events("")):

@@ -66,6 +66,7 @@ class Edits:
     def _release(self, make_rule: Callable[[Input], Rule]) -> Iterator[tuple[str, list[Event]]]:
         for listed in self._former:
             steps = {name: listed.settings[name] for name in ("bins", "changes_only", "debounce")}
+            steps["lasts"] = listed.settings.get("lasts", "0s")
             rule = make_rule(Input(topic=("#",), **steps))
             rule.names = listed.last, listed.bins
             yield from rule.release_all()
@@ -103,7 +104,8 @@ def _may_succeed(new: Table, old: Table) -> bool:
     """Whether both read the same field, in messages that can meet both `where` tables."""
     conditions = new["where"].keys() & old["where"].keys()
     overlap = all({*new["where"][path]} & {*old["where"][path]} for path in conditions)
-    return overlap and all(new[name] == old[name] for name in ("format", "each", "field"))
+    same = all(new[name] == old[name] for name in ("format", "each", "field"))
+    return overlap and same and bool(new["symbol"]) == bool(old["symbol"])
 
 
 def _likeness(new: Table, old: Table) -> tuple[bool, int]:

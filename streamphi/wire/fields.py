@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import takewhile
 from typing import Any
 
@@ -10,6 +11,7 @@ from jmespath.visitor import TreeInterpreter
 from msgspec import Struct
 
 from streamphi.settings.inputs import TOPIC_PART, template_parts
+from streamphi.wire.numbers import reading
 from streamphi.wire.payloads import JSON_OPENERS, json_of, text_of
 from streamphi.wire.scalars import scalar_text, shortened
 from streamphi.wire.skips import Skip
@@ -153,6 +155,15 @@ class _Opening(TreeInterpreter):  # type: ignore[misc]
 
     def visit_field(self, node: Any, value: Any) -> Any:
         return super().visit_field(node, opened(value, self._message))
+
+    def visit_comparator(self, node: Any, value: Any) -> Any:
+        """Beside a number, text that spells a number is that number."""
+        left, right = (self.visit(child, value) for child in node["children"])
+        if {type(left), type(right)} in ({str, int}, {str, float}):
+            with suppress(Skip):
+                left, right = reading(left), reading(right)
+        operands = [{"type": "literal", "value": side} for side in (left, right)]
+        return super().visit_comparator({**node, "children": operands}, value)
 
     def visit_index(self, node: Any, value: Any) -> Any:
         return super().visit_index(node, opened(value, self._message))

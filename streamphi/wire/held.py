@@ -13,8 +13,10 @@ import msgspec
 from streamphi.core.values import Event
 from streamphi.settings.inputs import Bins
 from streamphi.wire.auto_bins import MOST, choose_bins, enough
+from streamphi.wire.lasting import waiting_for
 from streamphi.wire.remembered import Change, RememberedValues, is_kept, kept_name
 from streamphi.wire.skips import Skip
+from streamphi.wire.sources import Source
 
 _LOOK_EVERY = 10  # Readings between looks at all those held.
 _LONGEST_WAIT = 86_400  # Seconds. A slow sensor has shown its daily range by then.
@@ -27,7 +29,7 @@ class Sample(NamedTuple):
     """A number, whose it is, and the event that it becomes once its bin is known, if any."""
 
     number: float
-    source: object = None
+    source: Source = ()
     event: Event | None = None
 
 
@@ -101,7 +103,7 @@ def _append(rows: list[list[Any]], sample: Sample) -> None:
     """A row is a number, two times and the other details, which are None where they repeat."""
     event = msgspec.to_builtins(sample.event)
     times = [event.pop(name, None) if event else None for name in ("arrival", "time")]
-    details = [sample.source, event]
+    details = [[*sample.source] or None, event]
     previous = next((row[-1] for row in reversed(rows) if row[-1]), None)
     rows.append([sample.number, *times, None if details == previous else details])
 
@@ -111,11 +113,12 @@ def samples_in(memory: RememberedValues, entry: str, state: State) -> list[Sampl
     samples = []
     for number, details in filter(None, map(memory.get, _format_2_entries(entry, state))):
         source, event = details or (None, None)
-        samples.append(Sample(number, source, event and Event(**event)))
+        samples.append(Sample(number, (*(source or ()),), event and Event(**event)))
     for number, arrival, time, details in state.get("rows", ()):
         if details:
             source, event = details
-        samples.append(Sample(number, source, event and Event(**event, arrival=arrival, time=time)))
+        draft = event and Event(**event, arrival=arrival, time=time)
+        samples.append(Sample(number, (*(source or ()),), draft))
     return samples
 
 
@@ -134,6 +137,8 @@ def source_states(changes: Iterable[Change]) -> Iterator[tuple[str, State]]:
 
 def held_for(streams: Container[str], changes: Iterable[Change]) -> Iterator[str]:
     """The entries among these in which events wait to enter one of the streams."""
+    changes = [change for change in changes if is_kept(change[0])]
+    yield from waiting_for(streams, changes)
     for entry, state in source_states(changes):
         match state.get("source"):
             case [_, str(stream), list()] if stream in streams:

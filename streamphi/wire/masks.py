@@ -10,7 +10,7 @@ import zlib
 MAX_LENGTH = 200  # Characters of a template: it fits the default limits.symbol_length.
 _READ = 2000  # Characters of a line. What comes after them is a dump, not the message.
 
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")  # A terminal's, which would cling to the word after it.
+COLOUR = re.compile(r"\x1b\[[\d;]*m")  # A terminal's, which would cling to the word after it.
 _DAY = "Mon|Tue|Wed|Thu|Fri|Sat|Sun"
 _MONTH = "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec"
 _UNIT = "[KMGT]i?B|kB|B|bytes?|[mnu]?s|secs?|seconds?|mins?|minutes?|hours?|days?|[AP]M|UTC|GMT"
@@ -56,7 +56,7 @@ def mask(line: str) -> str:
     >>> mask("Failed password for root from 10.0.0.7 port 52683")
     'Failed password for * from * port *'
     """
-    text = _PHRASE.sub("*", " ".join(_COLOUR.sub("", line[:_READ]).split()))
+    text = _PHRASE.sub("*", " ".join(COLOUR.sub("", line[:_READ]).split()))
     text = _WORD.sub(lambda word: "*" if _VARIABLE_WORD.search(word[0]) else word[0], text)
     for trimming in _TRIMMINGS:
         text = trimming.sub("", text)

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import UTC, datetime, tzinfo
+from time import time as now
 from typing import cast
 
 from streamphi.wire import times
@@ -27,14 +28,22 @@ class MessageTimes:
 
     def __init__(self, form: str | None) -> None:
         self._form = form
+        self._yearless = form is not None and times.lacks_year(form)
         self._previous = 0.0
+        self._last: tuple[tuple[object, ...], float | None] = (), None  # Several steps ask for it.
 
     def read(self, value: object, zone: tzinfo, message: LazyMessage) -> float | None:
         """Unix seconds, or a `Skip`. A device whose clock is not yet set gets the arrival time."""
+        asked = value, zone, message.arrival, message.read_at
+        if asked != self._last[0]:
+            self._last = asked, self._read(value, zone, message)
+        return self._last[1]
+
+    def _read(self, value: object, zone: tzinfo, message: LazyMessage) -> float | None:
         form = self._form
         near = message.read_at
-        if message.arrival is None and near is not None and 0 <= near - self._previous < _BACKLOG:
-            near = self._previous
+        if message.arrival is None:
+            near = self._near_in_the_past(near)
         try:
             if form is None:
                 time = _unaided(value, zone, near, message)
@@ -49,6 +58,16 @@ class MessageTimes:
             raise Skip("suspect_time")
         self._previous = time
         return time
+
+    def _near_in_the_past(self, read_at: float | None) -> float | None:
+        """A time near that of a message in a backlog, or in a recording without arrivals."""
+        if read_at is not None and 0 <= read_at - self._previous < _BACKLOG:
+            return self._previous
+        if not self._yearless:
+            return read_at or self._previous or None
+        if read_at is None and self._previous:
+            return self._previous
+        return (read_at or now()) + _DAY - _YEAR / 2  # The middle of the year that ends tomorrow.
 
     def due(self, value: object, zone: tzinfo, message: LazyMessage) -> object:
         """A due time in Unix seconds if `time_format` describes it, and else as it is written."""

@@ -1,7 +1,6 @@
 """From a device's raw value to its name, and side values from fields and other topics."""
 
 import math
-import re
 from bisect import bisect_right
 from collections.abc import Iterable
 
@@ -9,12 +8,11 @@ from streamphi.settings.inputs import Bins, Reading, Side
 from streamphi.wire import fields
 from streamphi.wire.fields import LazyMessage, Picker
 from streamphi.wire.held import HeldReadings, Sample
+from streamphi.wire.numbers import comparable, numbers_among
 from streamphi.wire.numbers import reading as number_of
-from streamphi.wire.remembered import RememberedValues, entry_name
+from streamphi.wire.remembered import RememberedValues, entry_name, name_at_hand
 from streamphi.wire.scalars import scalar_text, shortened
 from streamphi.wire.skips import Skip
-
-_WHOLE = re.compile(r"(-?\d+)\.0+")
 
 
 class ValueNamer:
@@ -24,8 +22,9 @@ class ValueNamer:
         self, reading: Reading, memory: RememberedValues, wanted: Iterable[str] = ()
     ) -> None:
         self.pick = fields.field(reading.field, inherit=False) if reading.field else _content
-        self._map = reading.map
-        self.ignored = {*reading.ignore} - {*reading.map, *wanted}
+        self._map = {comparable(value): name for value, name in reading.map.items()} | reading.map
+        self.ignored = {*map(comparable, reading.ignore)} - {*self._map, *map(comparable, wanted)}
+        self._ignored_numbers = numbers_among(self.ignored)
         self._bins = reading.bins if isinstance(reading.bins, Bins) else None
         self._labels = self._bins.names if self._bins else ()
         self._memory = memory
@@ -36,35 +35,54 @@ class ValueNamer:
 
     def name(self, raw: object, source: object, pool: object = None) -> str:
         """The value's name. Each `source` has its own last bin, and each `pool` automatic bins."""
-        text = self.mapped(raw)
         if self._bins:
-            return self._labels[self.bin(self._bins, number_of(text), source)]
+            return self.label(self.number(raw), source)
         if self._held:  # A side value, which is absent until there are bins.
-            number = number_of(text)
+            number = self.number(raw)
             bins, _ = self._held.take(source, Sample(number), pool)
             return bins.names[self.bin(bins, number, source)]
-        return text
+        return self.mapped(raw)
+
+    def number(self, raw: object) -> float:
+        """The value as a number, after `ignore` and `map`."""
+        if type(raw) is float and not self._map and math.isfinite(raw):
+            number = raw
+        else:
+            number = number_of(text := self.mapped(raw))
+            if self._map and text in self._map.values():
+                return number
+        if number in self._ignored_numbers:  # It may have had a unit.
+            raise Skip("ignored")
+        return number
+
+    def label(self, number: float, source: object) -> str:
+        """The name of a number that has passed `ignore` and `map`."""
+        if self._bins:
+            return self._labels[self.bin(self._bins, number, source)]
+        return scalar_text(number)
 
     def mapped(self, raw: object) -> str:
         """The value as text, after `ignore` and `map`."""
         # A PLC pads its strings with NULs.
         text = "NaN" if type(raw) is float and math.isnan(raw) else scalar_text(raw).rstrip("\0")
-        if text in self.ignored:
+        if comparable(text) in self.ignored:
             raise Skip("ignored")
         if self._map:
-            whole = None if text in self._map else _WHOLE.fullmatch(text)
-            text = self._map.get(whole[1] if whole else text, text)
+            text = self.renamed(text)
         if not text:
             raise Skip("empty")
         return text
 
+    def renamed(self, text: str) -> str:
+        return self._map.get(text if text in self._map else comparable(text), text)
+
     def bin(self, bins: Bins, number: float, source: object) -> int:
-        """The index of the number's bin, after hysteresis."""
+        """The index of the number's bin, after hysteresis if it has a source."""
         edges, margin = bins.edges, bins.hysteresis
         index = bisect_right(edges, number)
-        if margin:
-            own_edges = () if self._bins else (edges,)  # Fixed ones are part of `meaning`.
-            entry = entry_name("bin", self.meaning, margin, source, *own_edges)
+        if margin and source is not None:
+            own_edges = () if self._bins else ((*edges,),)  # Fixed ones are part of `meaning`.
+            entry = name_at_hand("bin", self.meaning, margin, source, *own_edges)
             if (last := self._memory.get(entry)) is not None:
                 # Move only as far as the value has cleared an edge by the margin.
                 lowest, highest = (bisect_right(edges, number + m) for m in (-margin, margin))
@@ -123,7 +141,7 @@ class SideTopic(SideField):
         self._memory.put(self._entry(topic), shortened(value, self._max_length))
 
     def _entry(self, topic: str) -> str:
-        return entry_name("side", self._namer.meaning, topic)
+        return name_at_hand("side", self._namer.meaning, topic)
 
 
 def _content(message: LazyMessage) -> object:

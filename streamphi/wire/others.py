@@ -13,6 +13,7 @@ from streamphi.wire.skips import Skip
 from streamphi.wire.topics import has_wildcard
 
 PATIENCE = 1000  # Messages without a match, after which that is told, once.
+_MISSES = frozenset({"missing_field", "undecodable", "empty", "null", "no_match"})
 _KEYS_READ = 100  # Of one message, in the search for a name that is spelt nearly the same.
 _KEY_LENGTH = 100  # Characters of a key that are compared, as that takes quadratic time.
 _DIGITS = re.compile(r"\d+")
@@ -23,7 +24,9 @@ class OtherMessages:
     """Rewords one input's skips. That it has ever matched is remembered under its `meaning`."""
 
     def __init__(self, given: Input, memory: RememberedValues, meaning: str) -> None:
-        self._exact = {topic for topic in given.topic if not has_wildcard(topic)}
+        # Where fields may well be absent, any topic is read as one under a wildcard is.
+        strict = () if given.readings or given.alive else given.topic
+        self._exact = {topic for topic in strict if not has_wildcard(topic)}
         self._foreign = {"missing_field"}
         if (
             given.field or given.readings
@@ -42,11 +45,14 @@ class OtherMessages:
         self._matched = self._noted = False
         self._misses = 0
 
-    def reword(self, message: LazyMessage, skips: list[str], any_event: bool) -> list[str]:
-        """The skips of one message, with `other_message` for those that are no sign of a fault."""
-        if any_event and not skips:
-            self._matched = True
-            return skips
+    def reword(self, message: LazyMessage, skips: list[str], any_event: bool) -> None:
+        """Put `other_message` in place of those of a message's skips that show no fault."""
+        if not skips:
+            self._matched = self._matched or any_event
+        elif not (self._matched and _MISSES.isdisjoint(skips)):
+            skips[:] = self._reworded(message, skips, any_event)
+
+    def _reworded(self, message: LazyMessage, skips: list[str], any_event: bool) -> list[str]:
         foreign = set() if message.topic in self._exact else self._foreign
         missed = {*skips} & {*foreign, "no_match"}
         self._matched = self._matched or any_event or bool({*skips} - missed - {"filtered"})

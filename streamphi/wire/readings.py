@@ -1,11 +1,22 @@
 """An input's `readings`: the numbers in a message, by name."""
 
+from typing import NamedTuple
+
 from streamphi.settings.inputs import Input
 from streamphi.wire import fields
-from streamphi.wire.fields import LazyMessage
+from streamphi.wire.fields import LazyMessage, Picker
 from streamphi.wire.numbers import measured, numbers_among
 from streamphi.wire.payloads import EventFormat
 from streamphi.wire.skips import Skip
+
+
+class _Field(NamedTuple):
+    name: Picker
+    path: str
+    pick: Picker
+    ignored: tuple[str, ...]
+    ignored_numbers: frozenset[float]
+    is_total: bool
 
 
 class ReadingFields:
@@ -13,28 +24,28 @@ class ReadingFields:
 
     def __init__(self, given: Input) -> None:
         self._of_metrics = given.format == "sparkplug"
-        self._fields = []
-        for name, path in given.readings.items():
-            own = "value" if self._of_metrics and path == "@" else path
-            # Beside a symbol, `ignore` speaks of that: a code of 0 is no temperature of 0.
-            ignored = given.ignore if not given.has_symbol or own == (given.field or "@") else ()
-            pick = fields.field(own)
-            self._fields.append((fields.template(name), own, pick, ignored, numbers_among(ignored)))
+        self._fields = [_field(given, name, path) for name, path in given.readings.items()]
 
     def __call__(
         self, message: LazyMessage, form: EventFormat, skips: list[str]
-    ) -> dict[str, float]:
-        """The readings that are there, or else a `Skip`. A bad one among good adds to `skips`."""
-        readings = {}
+    ) -> tuple[dict[str, float], list[str]]:
+        """The readings that are there, or else a `Skip`, and the names of the running totals.
+
+        A bad reading among good ones adds to `skips`.
+        """
+        readings: dict[str, float] = {}
+        totals = []
         faults = []
         absence = None
-        for name, path, pick, ignored, ignored_numbers in self._fields:
+        for name_of, path, pick, ignored, ignored_numbers, is_total in self._fields:
             try:
                 raw = pick(message)
-                number = None if raw in ignored else measured(raw)
+                number = None if type(raw) is str and raw in ignored else measured(raw)
                 if number is None or number in ignored_numbers:
                     raise Skip("ignored")
-                readings[form.symbol(name(message))] = number
+                readings[name := form.symbol(name_of(message))] = number
+                if is_total:
+                    totals.append(name)
             except Skip as skip:
                 skip.blame(path)
                 if skip.reason == "ignored":
@@ -49,4 +60,15 @@ class ReadingFields:
             raise faults[0] if faults else absence or Skip("missing_field")
         for fault in faults:
             fault.note(skips)
-        return readings
+        return readings, totals
+
+
+def _field(given: Input, name: str, path: str) -> _Field:
+    if given.format == "sparkplug" and path == "@":
+        path = "value"
+    # Beside a symbol, `ignore` and `counter` speak of that: a code of 0 is no temperature of 0.
+    is_value = not given.has_symbol or path == (given.field or "@")
+    ignored = given.ignore if is_value else ()
+    is_total = given.counter and is_value
+    pick = fields.field(path)
+    return _Field(fields.template(name), path, pick, ignored, numbers_among(ignored), is_total)

@@ -18,7 +18,7 @@ REASONS = {
     "bad_due": "the due time can't be read, so the event is learnt without it",
     "suspect_time": "the time is years off, as from another epoch or unit: give time_format",
     "never_matched": "an input here has matched none of its first 1,000 messages: check its fields",
-    "too_many_sources": "there is no room to store automatic bins for another source",
+    "too_many_sources": "there is no room for another source's automatic bins or waiting value",
     "bad_expression": "a JMESPath expression doesn't apply to this payload's types",
     "too_large": "the payload is larger than the limit",
     "too_deep": "the JSON is nested deeper than the limit",
@@ -36,6 +36,9 @@ REASONS = {
     "unchanged": "the same value as before, or no newly raised code",
     "other_message": "under a wildcard, a message with nothing in the input's fields",
     "held": "kept until automatic bins have enough readings, and then learnt",
+    "waiting": "a new value, which becomes an event once it has lasted (lasts)",
+    "restart": "a counter has fallen, and so has started again",
+    "outdated": "older than its source's last message, so it changes no present state",
     "bounce": "too soon after the same symbol on the same topic (debounce)",
 }
 
@@ -67,6 +70,9 @@ ROUTINE = frozenset(
         "other_message",
         "no_match",
         "held",
+        "waiting",
+        "restart",
+        "outdated",
     }
 ).union(_SPARKPLUG_ROUTINE)
 """The skips that a config asks for. They are no sign of a fault."""

@@ -9,6 +9,7 @@ import regex
 from streamphi.settings.inputs import Input
 from streamphi.wire import fields
 from streamphi.wire.fields import LazyMessage
+from streamphi.wire.masks import COLOUR
 from streamphi.wire.payloads import text_of
 from streamphi.wire.scalars import scalar_text
 from streamphi.wire.skips import Skip
@@ -68,15 +69,22 @@ class Lines:
     def matched(self, message: LazyMessage) -> LazyMessage:
         """The message with the named groups as further fields, and the line or group as `line`."""
         if self._field:
-            line = scalar_text(self._field(message))
+            line = _line_in(self._field(message))
         elif message.outer is None:
             line = text_of(message.payload)  # A log line may well start with a bracket.
         else:
-            line = scalar_text(message.content)
-        groups = self._groups(self._pattern, line) if self._pattern else {}
+            line = _line_in(message.content)
+        groups = self._plain_groups(self._pattern, line) if self._pattern else {}
         part = message.part(groups)
         part.line = groups.get(self._group) if self._group else line
         return part
+
+    def _plain_groups(self, pattern: regex.Pattern[str], line: str) -> dict[str, Any]:
+        """The groups of the line without its colours, unless the pattern needs those."""
+        if "\x1b" in line:
+            with suppress(Skip):
+                return self._groups(pattern, COLOUR.sub("", line))
+        return self._groups(pattern, line)
 
     def _groups(self, pattern: regex.Pattern[str], line: str) -> dict[str, Any]:
         own_seconds = _LINE_SECONDS + _CHARACTER_SECONDS * len(line)
@@ -100,3 +108,11 @@ class Lines:
         if match is None:
             raise Skip("no_match")
         return {name: text for name, text in match.groupdict().items() if text is not None}
+
+
+def _line_in(value: object) -> str:
+    """A field's text. systemd's journal gives a line that has colours as a list of its bytes."""
+    if type(value) is list and value:
+        with suppress(TypeError, ValueError):
+            return bytes(value).decode(errors="replace")
+    return scalar_text(value)

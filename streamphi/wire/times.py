@@ -109,6 +109,10 @@ def formatted_time(value: object, form: str, zone: tzinfo, near: float | None) -
     return plausible(((int(text) if text.isdecimal() else count) - before * steps) / steps)
 
 
+def lacks_year(form: str) -> bool:
+    return "%" in form and not _YEAR_CODES.search(form)
+
+
 def _by_pattern(text: str, form: str, zone: tzinfo, near: float | None) -> float:
     if "%Z" in form:  # strptime knows only the machine's zone, and drops even that.
         for name in ("UTC", "GMT", *_zone_offsets(zone)):
@@ -116,7 +120,7 @@ def _by_pattern(text: str, form: str, zone: tzinfo, near: float | None) -> float
                 named = UTC if name in ("UTC", "GMT") else timezone(_zone_offsets(zone)[name])
                 return _by_pattern(text, form.replace("%Z", name), named, near)
         raise ValueError("the zone is not the configured one")
-    if _YEAR_CODES.search(form):
+    if not lacks_year(form):
         return moment_time(datetime.strptime(text, form), zone, near)
     if near is None or not re.search("%[dj]", form):
         raise ValueError("no date")
