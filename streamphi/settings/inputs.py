@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import pairwise
 from typing import Annotated, Literal, Self
 
@@ -180,9 +181,14 @@ class Bins(Table):
         >>> Bins(edges=[150, 200]).names
         ('<150', '150..200', '>=200')
         """
-        edges = [symbol_text(edge) for edge in self.edges]
-        between = [f"{low}..{high}" for low, high in pairwise(edges)]
-        return self.labels or (f"<{edges[0]}", *between, f">={edges[-1]}")
+        return self.labels or _ranges((*self.edges,))
+
+
+@lru_cache(4096)
+def _ranges(numbers: tuple[float, ...]) -> tuple[str, ...]:
+    edges = [symbol_text(edge) for edge in numbers]
+    between = [f"{low}..{high}" for low, high in pairwise(edges)]
+    return f"<{edges[0]}", *between, f">={edges[-1]}"
 
 
 def _bins(given: object) -> "Bins | str | None":

@@ -16,7 +16,7 @@ from streamphi.wire.fields import LazyMessage
 from streamphi.wire.lasting import Found, release_due
 from streamphi.wire.merging import merged
 from streamphi.wire.naming import SideTopic
-from streamphi.wire.payloads import JSON_OPENERS, EventFormat, json_of, text_of
+from streamphi.wire.payloads import EventFormat, content_of, text_of
 from streamphi.wire.remembered import Change, RememberedValues
 from streamphi.wire.rules import Rule
 from streamphi.wire.skips import Skip, Skips
@@ -177,14 +177,14 @@ class Decoder:
 
         stream, form = route.stream
         try:
-            text = text_of(payload)
             if retained:
+                text_of(payload)  # An empty one only clears the retained message.
                 raise Skip("retained")
-            if text[0] not in JSON_OPENERS and len(text) <= self._max_length and text.isascii():
-                return Decoded([(stream, [Event(text, arrival=arrival)])], [], [])
-            document = json_of(text, self._max_nesting) if text[0] in JSON_OPENERS else text
+            document = content_of(payload, self._max_nesting)
         except Skip as skip:
             return _refused(skip)
+        if type(document) is str and 0 < len(document) <= self._max_length and document.isascii():
+            return Decoded([(stream, [Event(document, arrival=arrival)])], [], [])
         skips = Skips()
         events = form.events(document, arrival, skips)
         return Decoded([(stream, events)] if events else [], skips, [])

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import takewhile
+from operator import attrgetter
 from typing import Any
 
 import jmespath
@@ -12,11 +13,12 @@ from msgspec import Struct
 
 from streamphi.settings.inputs import TOPIC_PART, template_parts
 from streamphi.wire.numbers import reading
-from streamphi.wire.payloads import JSON_OPENERS, json_of, text_of
+from streamphi.wire.payloads import content_of, json_of
 from streamphi.wire.scalars import scalar_text, shortened
 from streamphi.wire.skips import Skip
 
 _UNREAD = object()
+_TOPICS_AT_HAND = 1024  # For each template.
 _MOST_INHERITED = 1024  # Characters or items of an outer field, which every part reads anew.
 
 
@@ -44,8 +46,7 @@ class LazyMessage(Struct, eq=False):
     def content(self) -> Any:
         """The payload's JSON document, or its bare text."""
         if self._content is _UNREAD:
-            text = text_of(self.payload)
-            self._content = json_of(text, self.max_nesting) if text[0] in JSON_OPENERS else text
+            self._content = content_of(self.payload, self.max_nesting)
         return self._content
 
     def part(self, content: Any, *, inherit: bool = True) -> "LazyMessage":
@@ -84,11 +85,16 @@ def field(expression: str, *, inherit: bool = True) -> Picker:
     # Plain paths, and the first of several that is there, are many times quicker without JMESPath.
     choice = tree["type"] == "function_expression" and tree["value"] == "not_null"
     paths = [_plain_path(branch) for branch in (tree["children"] if choice else [tree])]
+    name_alone = paths[0][0] if paths and len(paths[0]) == 1 else None
 
     def follow(message: LazyMessage) -> Any:
         """The value at a plain path. Unlike JMESPath, it tells a null from an absent field."""
+        if (content := message._content) is _UNREAD:
+            content = message.content
+        if name_alone and type(content) is dict and (found := content.get(name_alone)) is not None:
+            return found
         for path in paths:
-            found = message.content
+            found = content
             for name in path:
                 if type(found) is not dict:
                     found = opened(found, message)
@@ -110,9 +116,14 @@ def field(expression: str, *, inherit: bool = True) -> Picker:
             raise Skip("missing_field", expression)
         return found
 
+    if tree["type"] == "current":
+        return _whole
     own = follow if paths and all(paths) else search
 
     def inherited(message: LazyMessage) -> Any:
+        content = message._content
+        if name_alone and type(content) is dict and (found := content.get(name_alone)) is not None:
+            return found
         if (outer := message.outer) is None:
             return own(message)
         try:
@@ -134,6 +145,10 @@ def field(expression: str, *, inherit: bool = True) -> Picker:
         return found
 
     return inherited if inherit else own
+
+
+def _whole(message: LazyMessage) -> Any:
+    return message.content
 
 
 def _steps(tree: Any) -> list[Any]:
@@ -190,6 +205,23 @@ def around_value(text: str) -> list[Picker]:
 
 
 def _filled(named: list[tuple[str, str | None]]) -> Picker:
+    fill = _filler(named)
+    names = [name for _, name in named if name]
+    if not names or not all(map(TOPIC_PART.fullmatch, names)):
+        return fill
+    known: dict[str, str] = {}  # By topic, which is all that it depends on.
+
+    def of_topic(message: LazyMessage) -> str:
+        if (text := known.get(message.topic)) is None:
+            if len(known) >= _TOPICS_AT_HAND:
+                known.clear()
+            text = known[message.topic] = fill(message)
+        return text
+
+    return of_topic
+
+
+def _filler(named: list[tuple[str, str | None]]) -> Picker:
     parts = [(plain, name and _placeholder(name)) for plain, name in named]
     if len(parts) == 1:
         plain, pick = parts[0]
@@ -229,7 +261,7 @@ def optional(pick: Picker, message: LazyMessage) -> Any:
 
 def _placeholder(name: str) -> Picker:
     if name == "value":
-        return lambda message: message.value
+        return attrgetter("value")
     part = TOPIC_PART.fullmatch(name)
     if part is None:
         return field(name)

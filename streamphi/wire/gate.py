@@ -46,6 +46,8 @@ class Gate:
         self._debounce = seconds(given.debounce)
         self._durations = Durations(given.lasts)
         self.waits = bool(self._durations)
+        # Whether every live value is an event at once.
+        self.is_open = not (self._changes_only or self.waits or self._only or self._debounce)
         self._keeps_last = self._changes_only or (self.waits and not self._of_codes)
 
     def take(self, value: str, source: Source, moment: Moment, draft: Draft, found: Found) -> str:

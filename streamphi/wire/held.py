@@ -6,6 +6,7 @@ bins while live readings waited.
 """
 
 from collections.abc import Container, Iterable, Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
@@ -20,6 +21,7 @@ from streamphi.wire.sources import Source
 
 _LOOK_EVERY = 10  # Readings between looks at all those held.
 _LONGEST_WAIT = 86_400  # Seconds. A slow sensor has shown its daily range by then.
+_AT_HAND = 4096  # Sets of bins, whose names take long to spell.
 _MOST_BYTES = 2**20  # Of one entry, which is written again for each reading.
 
 State = dict[str, Any]
@@ -150,4 +152,9 @@ def state_of(bins: Bins) -> State:
 
 
 def bins_in(state: State) -> Bins:
-    return Bins.model_construct(edges=state["edges"], hysteresis=state["hysteresis"])
+    return _bins((*state["edges"],), state["hysteresis"])
+
+
+@lru_cache(_AT_HAND)
+def _bins(edges: tuple[float, ...], hysteresis: float) -> Bins:
+    return Bins.model_construct(edges=edges, hysteresis=hysteresis)

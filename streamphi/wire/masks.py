@@ -6,9 +6,15 @@ word's edge or at a mark, and stops at the next, so time is linear.
 
 import re
 import zlib
+from functools import lru_cache
 
 MAX_LENGTH = 200  # Characters of a template: it fits the default limits.symbol_length.
 _READ = 2000  # Characters of a line. What comes after them is a dump, not the message.
+_AT_HAND = 8192  # Shapes of lines whose templates are kept,
+_SHORT = 400  # if they have at most so many characters.
+_SHORTEST_HEX = 7  # Letters, before a word of a to f is taken for a number.
+_AS_ZEROS = str.maketrans("123456789", "0" * 9)
+_LONG_NUMBER = re.compile("0000+")
 
 COLOUR = re.compile(r"\x1b\[[\d;]*m")  # A terminal's, which would cling to the word after it.
 _DAY = "Mon|Tue|Wed|Thu|Fri|Sat|Sun"
@@ -56,11 +62,27 @@ def mask(line: str) -> str:
     >>> mask("Failed password for root from 10.0.0.7 port 52683")
     'Failed password for * from * port *'
     """
-    text = _PHRASE.sub("*", " ".join(COLOUR.sub("", line[:_READ]).split()))
-    text = _WORD.sub(lambda word: "*" if _VARIABLE_WORD.search(word[0]) else word[0], text)
+    # No rule tells one digit from another, or three digits from more. So most lines look alike.
+    shape = _LONG_NUMBER.sub("000", line[:_READ].translate(_AS_ZEROS))
+    return _template_at_hand(shape) if len(shape) <= _SHORT else _template(shape)
+
+
+def _template(line: str) -> str:
+    text = _PHRASE.sub("*", " ".join(COLOUR.sub("", line).split()))
+    text = _WORD.sub(_masked_word, text)
     for trimming in _TRIMMINGS:
         text = trimming.sub("", text)
     return _bounded(text)
+
+
+_template_at_hand = lru_cache(_AT_HAND)(_template)
+
+
+def _masked_word(match: re.Match[str]) -> str:
+    word = match[0]
+    if len(word) < _SHORTEST_HEX and word.isalpha():  # As most are.
+        return word
+    return "*" if "0" in word or _VARIABLE_WORD.search(word) else word
 
 
 def _bounded(template: str) -> str:

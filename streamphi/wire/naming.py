@@ -8,7 +8,7 @@ from streamphi.settings.inputs import Bins, Reading, Side
 from streamphi.wire import fields
 from streamphi.wire.fields import LazyMessage, Picker
 from streamphi.wire.held import HeldReadings, Sample
-from streamphi.wire.numbers import comparable, numbers_among
+from streamphi.wire.numbers import comparable, numbers_among, plain_number
 from streamphi.wire.numbers import reading as number_of
 from streamphi.wire.remembered import RememberedValues, entry_name, name_at_hand
 from streamphi.wire.scalars import scalar_text, shortened
@@ -45,9 +45,8 @@ class ValueNamer:
 
     def number(self, raw: object) -> float:
         """The value as a number, after `ignore` and `map`."""
-        if type(raw) is float and not self._map and math.isfinite(raw):
-            number = raw
-        else:
+        number = math.nan if self._map else plain_number(raw)
+        if not math.isfinite(number):
             number = number_of(text := self.mapped(raw))
             if self._map and text in self._map.values():
                 return number
@@ -64,7 +63,7 @@ class ValueNamer:
     def mapped(self, raw: object) -> str:
         """The value as text, after `ignore` and `map`."""
         # A PLC pads its strings with NULs.
-        text = "NaN" if type(raw) is float and math.isnan(raw) else scalar_text(raw).rstrip("\0")
+        text = (raw if type(raw) is str else "NaN" if raw != raw else scalar_text(raw)).rstrip("\0")
         if comparable(text) in self.ignored:
             raise Skip("ignored")
         if self._map:
@@ -85,9 +84,11 @@ class ValueNamer:
             entry = name_at_hand("bin", self.meaning, margin, source, *own_edges)
             if (last := self._memory.get(entry)) is not None:
                 # Move only as far as the value has cleared an edge by the margin.
-                lowest, highest = (bisect_right(edges, number + m) for m in (-margin, margin))
+                lowest = bisect_right(edges, number - margin)
+                highest = bisect_right(edges, number + margin)
                 index = min(max(last, lowest), highest)
-            self._memory.put(entry, index)
+            if index != last:
+                self._memory.put(entry, index)
         return index
 
 

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
+from typing import Any
 
 from streamphi.settings.inputs import NO_READING
 from streamphi.wire.scalars import scalar_text
@@ -40,21 +41,25 @@ def reading(value: object) -> float:
     >>> [reading(v) for v in ("1 234,50 €", "-$1,200", "CHF 1'000")]
     [1234.5, -1200.0, 1000.0]
     """
-    if type(value) is float:
-        number = value
-    else:
-        text = scalar_text(value)
-        try:
-            number = float(text)
-        except ValueError:
-            number = _typed(text)
-    if not math.isfinite(number):
-        raise Skip("not_a_number")
-    return number
+    if math.isfinite(number := plain_number(value)):
+        return number
+    if math.isfinite(number := _typed(scalar_text(value))):
+        return number
+    raise Skip("not_a_number")
+
+
+def plain_number(value: Any) -> float:
+    """The number that a value is, or spells as a program would. NaN for anything else."""
+    try:
+        return math.nan if type(value) is bool else float(value)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
 
 
 def measured(value: object) -> float | None:
     """As `reading`, but None for what devices send when they have no reading."""
+    if math.isfinite(number := plain_number(value)):
+        return number
     if value is None or value != value or (type(value) is str and value in ("", *NO_READING)):
         return None
     return reading(value)
@@ -73,7 +78,7 @@ def comparable(text: str) -> str:
 
 
 def numbers_among(texts: Iterable[str]) -> frozenset[float]:
-    return frozenset(float(text) for text in texts if _DECIMAL.fullmatch(text))
+    return frozenset(filter(math.isfinite, map(plain_number, texts)))
 
 
 def side_text(value: object) -> str:

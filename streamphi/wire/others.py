@@ -40,10 +40,30 @@ class OtherMessages:
             for path in paths
             if path and not TOPIC_PART.fullmatch(path)
         ] or [outer]
+        # The name without which a message gives the input nothing.
+        plain = not (given.each or given.regex or given.where or given.readings or given.alive)
+        names = fields.first_names(given.field) if plain and given.field else []
+        self._needed = names[0] if names and given.field == ".".join(names) else None
         self._memory = memory
         self._entry = entry_name("matched", meaning, given.each, given.regex)
         self._matched = self._noted = False
         self._misses = 0
+
+    def is_plainly_other(self, message: LazyMessage) -> bool:
+        """Whether the message surely gives only `other_message`, as most under a wildcard do."""
+        if self._needed is None or not (
+            self._noted or (self._misses >= PATIENCE and not self._matched)
+        ):
+            return False
+        try:
+            content = message.content
+        except Skip:
+            return False
+        return (
+            type(content) is dict
+            and self._needed not in content
+            and message.topic not in self._exact
+        )
 
     def reword(self, message: LazyMessage, skips: list[str], any_event: bool) -> None:
         """Put `other_message` in place of those of a message's skips that show no fault."""

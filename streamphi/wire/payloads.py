@@ -23,7 +23,20 @@ _PRINTF_HINT = re.compile(r"(?:nan|inf)\s*+[,\]}]")
 _PRINTF_NUMBER = re.compile(r'("(?:[^"\\]|\\.)*+"?)|-?\b(?:nan|inf)\b')
 _BINARY = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")  # Escape is left: log lines hold colours.
 _ALL_BUT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_RARE_FIELDS = frozenset({"end", "due", "readings"})
+_strict_json = msgspec.json.Decoder().decode
 _AS_SQUARE = bytes.maketrans(b"{}", b"[]")
+
+
+def content_of(payload: bytes, max_nesting: int) -> Any:
+    """A payload's JSON document, or its bare text."""
+    if payload[:1] == b"{" and payload.count(b"{") + payload.count(b"[") <= max_nesting:
+        try:
+            return _strict_json(payload)  # Most are this, and need no closer look.
+        except (ValueError, RecursionError):
+            pass  # It may hold NaN, or end in NULs.
+    text = text_of(payload)
+    return json_of(text, max_nesting) if text[0] in JSON_OPENERS else text
 
 
 def text_of(payload: bytes) -> str:
@@ -153,15 +166,19 @@ class EventFormat(msgspec.Struct, frozen=True):
         except Skip as skip:
             skip.blame(name)
             raise
+        if not _RARE_FIELDS.isdisjoint(fields):
+            self._add_rare_fields(event, fields, [] if skips is None else skips)
+
+    def _add_rare_fields(self, event: Event, fields: dict[str, Any], skips: list[str]) -> None:
         if "end" in fields:
             event.end = _is_true(fields["end"])
-        if (value := get("due")) not in (None, ""):
+        if (value := fields.get("due")) not in (None, ""):
             try:
                 event.due = unix_time(value, self.zone)
             except ValueError:
-                Skip("bad_due", "due").note([] if skips is None else skips)
-        if (value := get("readings")) is not None:
-            self._add_readings(event, value, [] if skips is None else skips)
+                Skip("bad_due", "due").note(skips)
+        if (value := fields.get("readings")) is not None:
+            self._add_readings(event, value, skips)
 
     def _add_readings(self, event: Event, given: object, skips: list[str]) -> None:
         """A bad reading spoils no other. An event that is left with nothing to say is skipped."""

@@ -88,6 +88,8 @@ class Rule:
 
     def apply(self, message: LazyMessage) -> tuple[Found, Skips]:
         """The message's events, each with its stream, and the reasons for whatever gave none."""
+        if self._others.is_plainly_other(message):
+            return [], Skips(["other_message"])
         found: Found = []
         skips = Skips()
         if self._each or self._lines:

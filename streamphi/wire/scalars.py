@@ -11,6 +11,10 @@ def scalar_text(value: object) -> str:
     """The one spelling of a JSON value that should be a single one."""
     if isinstance(value, str):
         return value
+    if type(value) is int:
+        return str(value)
+    if type(value) is bool:
+        return "true" if value else "false"
     if isinstance(value, int | float):
         if isinstance(value, float) and not math.isfinite(value):
             raise Skip("not_a_number")

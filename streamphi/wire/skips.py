@@ -99,7 +99,7 @@ class Skip(Exception):
         """Add the reason to `skips`, and the cause too if they keep causes."""
         skips.append(self.reason)
         if isinstance(skips, Skips):
-            skips.keep({self.reason: Cause(self.field, self.limit)})
+            skips.causes = {**skips.causes, self.reason: Cause(self.field, self.limit)}
 
 
 class Skips(list[str]):
@@ -108,7 +108,8 @@ class Skips(list[str]):
     causes: Mapping[str, Cause] = {}  # Shared until there is one: most messages have no skip.
 
     def keep(self, causes: Mapping[str, Cause]) -> None:
-        self.causes = {**self.causes, **causes}
+        if causes:
+            self.causes = {**self.causes, **causes}
 
     @classmethod
     def of(cls, skip: Skip) -> "Skips":

@@ -19,6 +19,7 @@ MAX_PARTS = 10_000  # Messages that one may become. A gateway's batch has hundre
 SEARCH_SECONDS = 0.25  # The size of an input's reserve, and the most that one search gets.
 _LINE_SECONDS = 1e-4  # What each line gets without drawing on the reserve,
 _CHARACTER_SECONDS = 2.5e-7  # and each of its characters.
+_FIRST_TRY_SECONDS = 5e-5  # A search that ends within this is not timed.
 _MESSAGE_SECONDS = 0.005  # The least that the reserve holds when a message comes.
 _REFILL = 0.1  # The share of the time that an input's slow lines may take in the long run.
 
@@ -61,6 +62,8 @@ class Lines:
 
     def start(self) -> None:
         """Refill the reserve for a new message."""
+        if self._reserve == SEARCH_SECONDS:
+            return
         now = monotonic()
         refilled = self._reserve + _REFILL * (now - self._refilled_at)
         self._reserve = min(max(refilled, self._least_reserve), SEARCH_SECONDS)
@@ -88,6 +91,20 @@ class Lines:
 
     def _groups(self, pattern: regex.Pattern[str], line: str) -> dict[str, Any]:
         own_seconds = _LINE_SECONDS + _CHARACTER_SECONDS * len(line)
+        try:  # Reading the processor's clock takes longer than most searches.
+            match = pattern.search(line, timeout=_FIRST_TRY_SECONDS)
+        except (TimeoutError, MemoryError):
+            match = self._slow_search(pattern, line, own_seconds)
+        if match is None:
+            raise Skip("no_match")
+        groups: dict[str, Any] = match.groupdict()
+        if None in groups.values():
+            return {name: text for name, text in groups.items() if text is not None}
+        return groups
+
+    def _slow_search(
+        self, pattern: regex.Pattern[str], line: str, own_seconds: float
+    ) -> regex.Match[str] | None:
         allowed = min(own_seconds + self._reserve, SEARCH_SECONDS)
         timeout = 1.25 * allowed  # So that one try is enough to use it up.
         started = thread_time()
@@ -95,8 +112,7 @@ class Lines:
             # The library's timeout is on the wall clock, so a pause of the process can end a try.
             while True:
                 with suppress(TimeoutError):
-                    match = pattern.search(line, timeout=timeout)
-                    break
+                    return pattern.search(line, timeout=timeout)
                 if thread_time() - started >= allowed:
                     raise Skip("slow_regex")
                 timeout *= 2
@@ -104,10 +120,9 @@ class Lines:
             raise Skip("slow_regex") from None
         finally:
             overdrawn = max(thread_time() - started - own_seconds, 0.0)
+            if self._reserve == SEARCH_SECONDS:
+                self._refilled_at = monotonic()
             self._reserve = max(self._reserve - overdrawn, 0.0)
-        if match is None:
-            raise Skip("no_match")
-        return {name: text for name, text in match.groupdict().items() if text is not None}
 
 
 def _line_in(value: object) -> str:

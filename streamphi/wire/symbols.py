@@ -152,10 +152,7 @@ class SymbolSteps:
         except Skip as skip:
             skip.blame(given.field)
             raise
-        if self._has_state:
-            moment = self.moment(message, source, own)
-        else:
-            moment = Moment(None, message.arrival, message.read_at, message.retained)
+        moment = self.moment(message, source, own) if self._has_state else None
         if given.counter:
             number = self.earlier.rise(number, source)
         if self._auto:
@@ -164,6 +161,10 @@ class SymbolSteps:
             late = self._has_margin and not self._has_state and self._is_late(message, source, own)
             value = self.namer.label(number, None if late else source)
         message.value = value
+        if self.gate.is_open and not message.retained:
+            found.append(self._draft(message, own, skips))
+            return ""
+        moment = moment or Moment(None, message.arrival, message.read_at, message.retained)
         if not value and self._has_state:
             value = scalar_text(self._symbol(message))
         draft = partial(self._draft, message, own, skips)

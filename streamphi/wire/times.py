@@ -68,6 +68,8 @@ def unix_time(
     >>> {unix_time(t, UTC) for t in (1770000000000, "2026-02-02T03:40+01:00", "2 Feb 2026 2:40")}
     {1770000000.0}
     """
+    if (type(value) is int or type(value) is float) and _CENTURY[0] <= value < _CENTURY[1]:
+        return float(value)  # Unix seconds, as most are.
     if type(value) is int and 10**13 < value < 10**14:
         value = str(value)  # It may spell a date, as 20260213201500 does.
     if isinstance(value, str) and len(value) <= LONGEST:

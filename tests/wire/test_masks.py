@@ -1,9 +1,12 @@
 """Lines of one kind share a template, and lines of different kinds don't."""
 
+import random
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from streamphi.wire import masks
 from streamphi.wire.masks import MAX_LENGTH, mask
 
 
@@ -43,3 +46,28 @@ def test_long_lines_that_start_alike_stay_apart():
 def test_any_line_gives_a_symbol(piece, times):
     template = mask(piece * times)
     assert len(template) <= MAX_LENGTH and bool(template) == bool(piece.strip())
+
+
+def test_taking_all_digits_as_alike_changes_no_template():
+    rng = random.Random(1)
+    words = [
+        "Mar",
+        "Mon,",
+        "user",
+        "for",
+        "from",
+        "ed",
+        "ms",
+        "a",
+        "F",
+        "=",
+        ":",
+        ".",
+        "/",
+        " ",
+        " ",
+    ]
+    for _ in range(3000):
+        numbers = [str(rng.randrange(10 ** rng.randrange(1, 7))) for _ in range(5)]
+        line = "".join(rng.choices(words + numbers, k=12))
+        assert mask(line) == masks._template(line)
