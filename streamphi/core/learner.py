@@ -38,6 +38,7 @@ from streamphi.core.values import (
     Totals,
     symbol_text,
 )
+from streamphi.core.waits.factors import Wording
 
 Side = Mapping[str, Scalar | None]
 Time = float | datetime
@@ -295,7 +296,8 @@ class Learner:
         pipeline, slot = self._pipeline, self._pipeline.reading.first.slot
         stage, doubted = pipeline.targets_of(name), pipeline.is_doubted(slot)
         known = probability is not None and not (doubted and stage.waits_for_time)
-        factors = stage.factors(name, pipeline.reading) if known else []
+        wording = Wording(self._model, pipeline.attributes.words)
+        factors = stage.factors(name, pipeline.reading, wording) if known else []
         precursors = [] if doubted else pipeline.precursors.of(name, slot)
         return explain_target(name, probability, factors, precursors)
 
@@ -358,6 +360,9 @@ class Learner:
         scores = [self._pipeline.targets_of(name).score(name, days) for name in names]
         for score in scores:
             score.precursors = self._pipeline.precursors.of(score.name)
+            score.settles_in = (
+                self._pipeline.waits.median_to_end() if score.open_questions else None
+            )
         return scores
 
     @property

@@ -145,7 +145,7 @@ class Target(Table):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if sum(map(bool, (self.symbols, self.pattern, self.reading, self.late_after))) != 1:
-            raise ValueError("needs either symbols or a pattern, or else a reading or late_after")
+            raise ValueError("needs either symbols or a pattern, a reading or late_after")
         if (self.above is not None) + (self.below is not None) != bool(self.reading):
             raise ValueError("takes a reading with one of above and below")
         if self.late_after and (self.within != END or seconds(self.onset)):

@@ -11,6 +11,7 @@ from streamphi.core.absence.overdue_keys import OverdueKeys
 from streamphi.core.absence.overdue_symbols import OverdueSymbols
 from streamphi.core.absence.silence import Silence
 from streamphi.core.alerts import book
+from streamphi.core.attributes.stage import Attributes
 from streamphi.core.histories.stage import KeyHistories
 from streamphi.core.kit.compiling import doubled
 from streamphi.core.kit.tables import KEY, SYMBOL
@@ -29,8 +30,9 @@ from streamphi.core.rows.sequencer import Sequencer
 from streamphi.core.sessions.stage import Sessions
 from streamphi.core.stage import Setup, Stage
 from streamphi.core.symbols.engine.counting import UNSEEN
+from streamphi.core.targets.deadlines import Deadlines
 from streamphi.core.targets.precursors import Precursors
-from streamphi.core.targets.stage import Targets
+from streamphi.core.targets.stage import Targets, TargetStage
 from streamphi.core.unusual import Unusual
 from streamphi.core.values import Alert, Outcome, Prediction, Snapshot
 from streamphi.core.waits.stage import KeyWaits
@@ -55,6 +57,8 @@ class Pipeline:
         self.counted_targets, self.timed_targets = Targets(setup, False), Targets(setup, True)
         self.waits = KeyWaits(setup)
         self.overdue_keys = OverdueKeys(setup, self.waits)
+        self.attributes = Attributes(setup)
+        self.deadlines = Deadlines(setup, self.waits, self.timed_targets.refreshed)
         self.precursors = Precursors(setup)
         self.histories = KeyHistories(setup)
         self.stages: list[Stage[Any]] = [
@@ -66,10 +70,12 @@ class Pipeline:
             Silence(setup),
             OverdueSymbols(setup),
             Unusual(setup),
+            self.attributes,  # Before the targets and the waits, which weigh its traits.
             self.counted_targets,
             self.timed_targets,
             self.waits,
             self.overdue_keys,  # After the waits, which it reads.
+            self.deadlines,  # The same.
             self.precursors,
             self.histories,
         ]
@@ -201,8 +207,9 @@ class Pipeline:
         if self.book.fresh:
             self.book.settle(self.clock.origin)
 
-    def targets_of(self, name: str) -> Targets:
-        return self.timed_targets if name in self.timed_targets else self.counted_targets
+    def targets_of(self, name: str) -> TargetStage:
+        stages = (self.timed_targets, self.counted_targets, self.deadlines)
+        return next(stage for stage in stages if name in stage)
 
     @property
     def due(self) -> float:

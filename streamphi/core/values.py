@@ -273,6 +273,8 @@ class TargetScore(Struct):
     sweep: list[ThresholdScore] = []
     foreseeable: bool | None = None  # Whether a threshold beats chance. None: too few episodes.
     precursors: list[Precursor] = []  # Strongest first.
+    open_questions: int = 0  # Forecasts that wait for their key's end or deadline.
+    settles_in: float | None = None  # About how many seconds half of the keys take to end.
 
 
 class Totals(Struct):

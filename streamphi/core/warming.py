@@ -25,7 +25,7 @@ def warm_up() -> None:
     """Takes about half a minute the first time on a machine, and after that about a second."""
     Learner(targets=[{"name": "a", "symbols": ["a"], "within": 1}]).learn_one("a")
     soon = {"name": "soon", "symbols": ["a"], "within": "1s"}
-    waiting = Learner(time="event", targets=[soon])
+    waiting = Learner(time="event", targets=[soon, {"name": "late", "late_after": "1s"}])
     waiting.learn_one("a")  # Without a time, so that its key is moved when one comes.
     waiting.learn_one("a", time=0)
     waiting.shrink()

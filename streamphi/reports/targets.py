@@ -28,6 +28,9 @@ _NAMED_SYMBOLS = 4  # Of those that a target asks about.
 
 def target_report(score: TargetScore, plotted: bool) -> Iterator[Content]:
     """All that a replay says of a target."""
+    if score.open_questions > score.questions:
+        yield lead(_too_early(score))
+        return
     yield lead(_outcome(score))
     if verdict := _verdict(score):
         yield sentence(verdict, tone="" if score.foreseeable and score.beats_chance else "doubt")
@@ -57,6 +60,8 @@ def target_panel(question: Question, prediction: Prediction, score: TargetScore 
     if score is None:
         return group(group(now), tone="target")
     record = joined(" ", [strong(_outcome(score)), _record(score), _verdict(score)])
+    if score.open_questions > score.questions:
+        record = [_too_early(score)]
     precursors = _precursors(score) or note("No symbol is known to come before it.")
     return group(group(now, sentence(record, tone="record")), group(precursors), tone="target")
 
@@ -70,6 +75,17 @@ def _asks(question: Question) -> Content:
         what or "Its pattern",
         " before the key ends" if within == "end" else f" within {length}",
     ]
+
+
+def _too_early(score: TargetScore) -> str:
+    """What to say where most forecasts wait for their key's end. The others are of quick keys."""
+    said = (
+        f"It is too early to judge: {score.open_questions:,} forecasts wait for their key to end, "
+        f"and {score.questions:,} are settled."
+    )
+    if score.settles_in is None:
+        return f"{said} It needs a longer history, in which most keys reach their end."
+    return f"{said} It needs about {duration(score.settles_in)} more."
 
 
 def _outcome(score: TargetScore) -> str:

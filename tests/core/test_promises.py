@@ -86,6 +86,29 @@ CASES = {
             ),
         ),
     ),
+    "cases": (
+        {
+            "time": "event",
+            "timezone": "UTC",
+            "max_keys": 25,
+            "end_symbols": ["alarm"],
+            "targets": [
+                {"name": "late", "late_after": "5m", "budget": 0.2},
+                {"name": "due", "late_after": "due", "threshold": 0.6},
+                {"name": "hot", "reading": "heat", "above": 0.9, "within": "2m", "threshold": 0.2},
+            ],
+        },
+        events(
+            TIMER,
+            key=lambda rng, _: str(rng.randrange(27)),
+            time=lambda _, t: None if t % 700 > 690 else 1e9 + 7 * t + 9000 * (t // 400),
+            due=lambda rng, t: (
+                1e9 + 7 * t + 9000 * (t // 400) + 400 if rng.random() < 0.3 else None
+            ),
+            side=lambda rng, t: {"amount": str(rng.randrange(900))} if t % 5 == 4 else None,
+            readings=lambda rng, t: {"heat": rng.random()} if t > 50 and t % 3 else None,
+        ),
+    ),
     "batches": ({}, events(TIMER, arrival=lambda _, t: 1e9 + t // 50 + 100 * (t > 1400))),
     "control": ({"mode": "control", "actions": ["left", "right"]}, steps()),
 }

@@ -195,7 +195,7 @@ def test_one_sign_among_noise_warns_of_each_onset_and_is_named():
     learner.learn([Event(y, time=now + t) for t, y in ((0, "sign"), (100, "alarm1"), (180, "x"))])
     learner.advance(now + 181)
     told = learner.explain().targets["stop"]
-    assert told.factors[0].text == "sign came 3 minutes ago"
+    assert told.factors[0].text == "sign came 3 min ago"
     odds = 2 ** (sum(factor.bits for factor in told.factors) + told.other_bits)
     assert odds / (1 + odds) == pytest.approx(told.probability, abs=0.01)
 

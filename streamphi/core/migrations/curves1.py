@@ -154,6 +154,7 @@ def _with_counts(c: Arrays, records: Sequence[Record]) -> tuple[Arrays, dict[int
     contexts = sorted(found, key=lambda each: (each != 0, -found[each].sum()))[: MOST_ROWS - BASE]
     c = c._replace(
         contexts=np.array([0, *contexts], np.int64),
+        open=np.zeros(BASE + len(contexts), np.int64),
         counts=np.zeros((BASE + len(contexts), 2, len(c.edges)), np.float32),
     )
     c.head["rows"] = len(c.contexts)
@@ -208,3 +209,4 @@ def _keep_question(c: Arrays, slot: int, old: Question, rows: dict[int, int]) ->
     key["newest"], key["asked"] = number, max(key["asked"], old.asked)
     head["questions"] += 1
     head["pending"] += 1
+    c.open[c.rows[number, RECENT + kind.LAST]] += 1

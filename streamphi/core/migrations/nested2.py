@@ -43,7 +43,27 @@ def curve(body: bytes, keys: int) -> bytes:
     parts[1:, :, 1] = np.maximum(
         parts[1:, :, 1], columns["edges"][:-1, None] * (parts[1:, :, 0] > 0)
     )
-    return pack(2, None, columns)
+    return pack(2, None, columns | _for_traits(columns, keys, questions, rows))
+
+
+def _for_traits(old: dict[str, Array], keys: int, questions: int, rows: int) -> dict[str, Array]:
+    """Version 2 has the traits as input 5, and counts each context's open questions."""
+    weights = np.insert(np.insert(old["weights"], 5, 0, axis=2), 3 + 5, 0, axis=1)
+    weights[:, [0, 1, 3 + 5], 5] = 0.7, 0.09, 0.09
+    pending, links = list[int](), old["questions.next"].tolist()
+    for question in old["cursors"][:, -1].tolist():
+        while question and len(pending) < questions:
+            pending.append(question)
+            question = links[question]
+    settled = old["counts"][:, 0, 0].astype(np.int64)
+    return {
+        "weights": weights,
+        "inputs": np.insert(old["inputs"], 5, 0, axis=2),
+        "open": np.bincount(old["rows"][pending, 25], minlength=rows) - settled,
+        "traits": np.zeros((keys, 0), np.uint16),
+        "asked_traits": np.zeros((questions, 0), np.uint16),
+        "trait_weights": np.zeros((len(weights), 0, 2), np.float32),
+    }
 
 
 def warnings(body: bytes, keys: int, tells: bool) -> tuple[bytes, list[dict[str, Any]]]:

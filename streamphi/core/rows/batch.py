@@ -18,6 +18,7 @@ Closing = Literal["idle", "evicted", "forgotten"]
 ALL, PROMPT, WAITING = range(3)
 """Which stages hear some rows. They are parted only while an event's time is in doubt."""
 NO_SIDES, NO_MARKS = np.zeros((0, 1), np.uint16), np.zeros(0, np.int32)
+NO_TRAITS = np.zeros((1, 0), np.uint16)
 _BLANK_BYTES = BLANK_ROW.tobytes()
 
 
@@ -87,6 +88,8 @@ class Rows:
     keys: Sequence[str | None] = (None,)
     names: Sequence[str | None] = ()  # By slot, the keys as they were before these rows.
     sides = NO_SIDES  # [field, row]: each side value's code.
+    traits = NO_TRAITS  # [row, trait]: what is known of its key, as `attributes/kernel.py` says.
+    end_curves: Array | None = None  # [row, edge]: its key's chance to end so soon, if wanted.
     expected: dict[int, dict[str, float]] | None = None  # By row, where an event was unusual.
     chains: dict[str, Array] | None = None  # By target, its probability by the active map.
     predictions: list[Prediction] | None = None  # If they are wanted, one after each row.
@@ -130,6 +133,12 @@ class Rows:
         """By name, these rows' part of the batch's readings. A number that isn't finite is none."""
         part = slice(self.start, self.start + self.count)
         return {name: values[part] for name, values in (self.batch.readings or {}).items()}
+
+    def dues(self) -> Array:
+        """Each row's due time in Unix seconds, or NaN."""
+        dues = self.batch.dues
+        part = dues[self.start : self.start + self.count] if dues else [None] * self.count
+        return np.array(part, float)
 
     def id_at(self, row: int) -> Scalar | None:
         return self.batch.events[self.start + row].id if self.batch.events else None

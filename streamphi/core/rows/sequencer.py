@@ -52,6 +52,9 @@ class DoubtedEvent(Stored):
     sides: list[int]
     marks: dict[str, int]  # By each pattern's rule.
     readings: dict[str, float] = {}
+    traits: list[int] = []
+    due: float | None = None
+    opens: bool = False
 
 
 class Doubt(Stored):
@@ -286,7 +289,8 @@ class Sequencer:
         for name, value in event.row.items():
             rows.table[name] = value
         readings = {name: np.array([value]) for name, value in event.readings.items()}
-        rows.batch = Batch(rows.symbols, [event.key], readings=readings)
+        rows.batch = Batch(rows.symbols, [event.key], readings=readings, dues=[event.due])
+        rows.traits, rows.first.opens = np.array([event.traits], np.uint16), event.opens
         rows.sides = np.array(event.sides, np.uint16).reshape(-1, 1)
         rows.marks = {rule: np.array([mark], np.int32) for rule, mark in event.marks.items()}
         return rows
@@ -338,4 +342,7 @@ def _doubted(rows: Rows) -> DoubtedEvent:
     marks = {rule: int(each[0]) for rule, each in rows.marks.items() if isinstance(rule, str)}
     sides, readings = rows.sides[:, 0].tolist(), rows.readings().items()
     given = {name: float(values[0]) for name, values in readings if math.isfinite(values[0])}
-    return DoubtedEvent(rows.keys[0], rows.symbols[0], row, sides, marks, given)
+    event = DoubtedEvent(rows.keys[0], rows.symbols[0], row, sides, marks, given)
+    event.traits, event.opens = rows.traits[0].tolist(), bool(rows.first.opens)
+    event.due = rows.batch.dues[rows.start] if rows.batch.dues else None
+    return event

@@ -123,7 +123,8 @@ class Precursors(Stage[tuple[()]]):
 
     def __init__(self, setup: Setup) -> None:
         settings, saved = setup.settings, self.stored_values(setup.snapshot, Saved)
-        self._tallies = {each.name: Tally(each, settings, saved) for each in settings.targets}
+        targets = (each for each in settings.targets if not each.late_after)
+        self._tallies = {each.name: Tally(each, settings, saved) for each in targets}
         self.parts, self.active = list(self._tallies.values()), bool(self._tallies)
         self._model = setup.model
 
@@ -136,4 +137,5 @@ class Precursors(Stage[tuple[()]]):
 
     def of(self, target: str, slot: int | None = None) -> list[Precursor]:
         """Strongest first. Given a slot, only those that the target has yet to follow there."""
-        return self._tallies[target].ranked(self._model.name, slot)
+        tally = self._tallies.get(target)
+        return tally.ranked(self._model.name, slot) if tally else []

@@ -5,6 +5,7 @@ trace of probabilities goes to each target's `Warnings`.
 """
 
 import math
+from abc import ABC, abstractmethod
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from streamphi.core.targets.warnings import Warnings
 from streamphi.core.values import Prediction, Stored, TargetScore, Waits
 from streamphi.core.waits import shaping
 from streamphi.core.waits.curve import NO_CHAINS, Curve
-from streamphi.core.waits.factors import factors
+from streamphi.core.waits.factors import Wording, factors
 from streamphi.core.waits.quantiles import LEVELS
 from streamphi.core.waits.state import TARGET
 
@@ -58,7 +59,7 @@ class Group(Curve):
         if spans != self.spans:
             self.end_all(STOP, setup.model.frozen)
             self.adopt(shaping.with_horizons(self.tables, spans, chained))
-        self.head.onset, self.head.of_pattern = onset, bool(rule)
+        self.head.onset, self.head.of_pattern = onset, bool(rule) + bool(targets[0].reading)
         unclaimed = list(old.warnings) if old else []
         self.warnings = {each.name: _warnings(each, setup, unclaimed) for each in targets}
         self.parts = list(self.warnings.values())
@@ -90,19 +91,29 @@ class Group(Curve):
 
     def score(self, name: str, days: float) -> TargetScore:
         horizon = self.tables.horizons[self.horizons[name]].copy()
-        table = horizon["calibration"]
-        count = int(table[:, 0].sum())
-        rate, (error, bins) = float(table[:, 2].sum()) / max(count, 1), calibration(table)
-        return TargetScore(
-            name=name,
-            questions=count,
-            base_rate=rate,
-            log_loss_bits=float(horizon["bits"]) / max(count, 1),
-            base_log_loss_bits=sum(p * math.log2(1 / p) for p in (rate, 1 - rate) if p),
-            calibration_error=error,
-            calibration=bins,
-            **self.warnings[name].figures(days),
+        waiting = self.head.pending if horizon["span"] == math.inf else 0
+        return target_score(
+            self.warnings[name], horizon["calibration"], horizon["bits"], waiting, days
         )
+
+
+def target_score(
+    warnings: Warnings, table: Array, bits: float, waiting: int, days: float
+) -> TargetScore:
+    """`table` is the calibration of the settled forecasts, which cost so many `bits`."""
+    count = int(table[:, 0].sum())
+    rate, (error, bins) = float(table[:, 2].sum()) / max(count, 1), calibration(table)
+    return TargetScore(
+        name=warnings.target.name,
+        questions=count,
+        open_questions=waiting,
+        base_rate=rate,
+        log_loss_bits=float(bits) / max(count, 1),
+        base_log_loss_bits=sum(p * math.log2(1 / p) for p in (rate, 1 - rate) if p),
+        calibration_error=error,
+        calibration=bins,
+        **warnings.figures(days),
+    )
 
 
 def _warnings(target: Target, setup: Setup, unclaimed: list[tuple[str, float, bytes]]) -> Warnings:
@@ -114,7 +125,32 @@ def _warnings(target: Target, setup: Setup, unclaimed: list[tuple[str, float, by
     return Warnings(target, setup.settings, setup.book)
 
 
-class Targets(Stage[tuple[()]]):
+class TargetStage(Stage[tuple[()]], ABC):
+    """What can be read of the targets of a stage, each by its name."""
+
+    @abstractmethod
+    def __contains__(self, name: str) -> bool: ...
+
+    @abstractmethod
+    def probabilities(self, name: str) -> Array:
+        """By slot, a target's latest probability. NaN is unknown or closed."""
+
+    def highest(self, name: str) -> float | None:
+        """The highest of the keys' latest probabilities. Safe while another thread learns."""
+        return none_for_nan([float(np.fmax.reduce(self.probabilities(name)))])[0]
+
+    @abstractmethod
+    def factors(self, name: str, read: Rows, wording: Wording) -> list[Factor]:
+        """Each input's share of a target's log odds, for the key of a READ row."""
+
+    @abstractmethod
+    def warnings(self, name: str) -> Warnings: ...
+
+    @abstractmethod
+    def score(self, name: str, days: float) -> TargetScore: ...
+
+
+class Targets(TargetStage):
     """The targets that are `timed`, or the others. A timed one is also asked in each silence."""
 
     predicts = True
@@ -124,7 +160,7 @@ class Targets(Stage[tuple[()]]):
         settings, shared = setup.settings, dict[Awaited, list[Target]]()
         old = {each.awaited: each for each in self.stored_values(setup.snapshot, Saved).curves}
         for target in settings.targets:
-            if target.timed == timed:
+            if target.timed == timed and not target.late_after:
                 shared.setdefault(settings.awaited(target), []).append(target)
         self.refreshed: set[str | None] = set()
         self._groups = self.parts = [
@@ -177,20 +213,12 @@ class Targets(Stage[tuple[()]]):
         return name in self._named
 
     def probabilities(self, name: str) -> Array:
-        """By slot, a target's latest probability. NaN is unknown or closed."""
         group = self._named[name]
         return group.tables.chances[:, group.horizons[name]]
 
-    def highest(self, name: str) -> float | None:
-        """The highest of the keys' latest probabilities. Safe while another thread learns."""
-        return none_for_nan([float(np.fmax.reduce(self.probabilities(name)))])[0]
-
-    def factors(self, name: str, read: Rows) -> list[Factor]:
-        """Each input's share of a target's log odds, for the key of a READ row."""
+    def factors(self, name: str, read: Rows, wording: Wording) -> list[Factor]:
         group = self._named[name]
-        return factors(
-            group, read.first.slot, group.horizons[name], group.chains(read), self._model
-        )
+        return factors(group, read.first.slot, group.horizons[name], group.chains(read), wording)
 
     def warnings(self, name: str) -> Warnings:
         return self._named[name].warnings[name]

@@ -104,17 +104,21 @@ class Warnings(Holder[WarningTables]):
                 self._book.add(alert, between=bool(flags & TICK))
             counts.changes = 0
 
+    def set_step(self, seconds: float) -> None:
+        """Say how long a key may go without a row, where the settings can't."""
+        self._counts.step = seconds
+
     def stop(self) -> None:
         """Nobody is listening. Each key's next row resumes it, and the time between is left out."""
         self.tables.keys["over"] = 0
-        if self.target.timed:
+        if self.target.in_seconds:
             self.tables.keys["watched"] = 0
 
     def move(self, slots: Array, seconds: Array) -> None:
         """Move all the times of some keys, each by its own amount."""
         keys = self.tables.keys
         keys["over_since"][slots] += seconds[:, None]
-        if self.target.timed:
+        if self.target.in_seconds:
             keys["last"][slots] += seconds
             keys["raised_at"][slots] += seconds[:, None]
 
@@ -126,7 +130,7 @@ class Warnings(Holder[WarningTables]):
         own, *sweep = (_score(counts, lane) for lane in range(LANES))
         return {name: getattr(own, name) for name in own.__struct_fields__} | {
             "false_alarms_per_day": own.false_alarms / days if days else None,
-            "lead_unit": "seconds" if self.target.timed else "events",
+            "lead_unit": "seconds" if self.target.in_seconds else "events",
             "budget": self.target.budget,
             "sweep": sweep,
             "foreseeable": _foreseeable([own, *sweep]),

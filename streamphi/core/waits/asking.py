@@ -3,8 +3,9 @@
 import math
 
 from streamphi.core.kit.compiling import Array, Item, helper
+from streamphi.core.kit.hashing import mix
 from streamphi.core.rows.layout import BLANK
-from streamphi.core.waits.contexts import TICKS, find_rows
+from streamphi.core.waits.contexts import TICKS, find_rows, weigh_traits
 from streamphi.core.waits.questions import (
     THIN_PENDING,
     TOLD,
@@ -19,6 +20,8 @@ from streamphi.core.waits.state import Arrays
 # Questions that overlap share their answer. In a silence four do, and those of a burst are worth
 # little more together: at a power of 1, nothing more.
 WORTH, BURST_POWER = 1 / TICKS, 0.75
+# Every wait is counted, but after so many the regression has settled, and is tried on fewer.
+TRIED_FROM = 8192
 
 
 @helper
@@ -71,9 +74,12 @@ def ask(c: Arrays, slot: int, at: float, time: float, keep: bool, chains: Array)
     asked.asked, asked.answered = at, math.inf
     asked.next, asked.late_in, asked.counted = 0, BLANK, 0
     asked.worth = WORTH * min((TICKS + 1) / key.busy, 1.0) ** BURST_POWER
-    asked.probe = 0 if head.horizons else probe_edge(c, head.offered)
     find_rows(c, slot, at, time, question, question > 0)
-    judge(c, question, chains)
+    asked.probe = -1
+    if head.horizons or mix(head.offered, 0) >> 40 & min(head.offered // TRIED_FROM, 3) == 0:
+        asked.probe = 0 if head.horizons else probe_edge(c, head.offered)
+        weigh_traits(c, question)
+        judge(c, question, chains)
     quiet = quiet_for(c, key, time)
     for horizon in range(head.horizons):
         c.chances[slot, horizon] = told(c, question, horizon, quiet)

@@ -6,7 +6,8 @@ from streamphi.core.kit.compiling import Array, Item, helper, widened
 from streamphi.core.kit.hashing import scatter
 from streamphi.core.rows.layout import NO_SYMBOL, WEEK_MINUTES
 from streamphi.core.waits import state as kind
-from streamphi.core.waits.state import LATELY, RECENT, SIDES, TARGET, Arrays
+from streamphi.core.waits.state import LATELY, RECENT, SIDES, TARGET, TRAITS, Arrays
+from streamphi.core.waits.traits import odds_of
 
 TICKS = 4  # Per horizon, so a warning in a silence is at most a quarter of it late.
 HEAT_SCALES = 3  # Heat fades over this many horizons, so that it tells of the last few.
@@ -34,9 +35,9 @@ def heat_at(key: Item, at: float, scale: float) -> float:
 
 
 @helper
-def note(c: Arrays, row: Item, slot: int, at: float, mark: int, sides: Array) -> None:
+def note(c: Arrays, row: Item, at: float, mark: int, sides: Array, traits: Array) -> None:
     """Take in a key's event. `mark` is twice its pattern's progress, plus 1 for a target symbol."""
-    key, symbol = c.slots[slot], row.symbol & 0xFFFF
+    slot, key, symbol = row.slot, c.slots[row.slot], row.symbol & 0xFFFF
     unbroken = key.events > 0 and not key.untimed and not math.isnan(row.time)
     key.gap = int(math.log2(1 + at - key.last)) if unbroken and c.head[0].timed else -1
     key.heat = heat_at(key, at, c.head[0].scale) + (mark & 1)
@@ -49,6 +50,8 @@ def note(c: Arrays, row: Item, slot: int, at: float, mark: int, sides: Array) ->
     key.events = min(key.events + 1, 1 << 30)
     for field in range(min(len(sides), c.sides.shape[1])):
         c.sides[slot, field] = sides[field]
+    for trait in range(c.traits.shape[1]):
+        c.traits[slot, trait] = traits[trait] if trait < len(traits) else 0
     if symbol == NO_SYMBOL:
         return
     key.run = min(key.run + 1, LONGEST_RUN) if key.symbols[0] == symbol else 1
@@ -131,7 +134,7 @@ def place_of(c: Arrays, wanted: int) -> int:
 
 @helper
 def find_rows(c: Arrays, slot: int, at: float, time: float, question: int, create: bool) -> None:
-    """Fill in a question's rows."""
+    """Fill in a question's rows and traits."""
     head = c.head[0]
     quiet = wait_bin((at - c.slots[slot].last) * TICKS / head.scale)
     minute = 0
@@ -146,3 +149,12 @@ def find_rows(c: Arrays, slot: int, at: float, time: float, question: int, creat
                 head.rows += 1
             row = widened(c.table[place])
         c.rows[question, column] = row
+    for trait in range(c.traits.shape[1]):
+        c.asked_traits[question, trait] = c.traits[slot, trait]
+
+
+@helper
+def weigh_traits(c: Arrays, question: int) -> None:
+    for horizon in range(len(c.horizons)):
+        odds, _ = odds_of(c.trait_weights[horizon], c.asked_traits[question])
+        c.inputs[question, horizon, TRAITS] = odds

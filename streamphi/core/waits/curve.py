@@ -13,7 +13,7 @@ import numpy as np
 
 from streamphi.core.kit.compiling import Array, direct
 from streamphi.core.kit.tables import POOL, Holder, Recodings, records, resized
-from streamphi.core.rows.batch import NO_MARKS, NO_SIDES, Rows, none_for_nan
+from streamphi.core.rows.batch import NO_MARKS, NO_SIDES, NO_TRAITS, Rows, none_for_nan
 from streamphi.core.rows.layout import BLANK, CLOSE, EVENTS, MOVE, PASS, PEEK, READ, RESUME, STOP
 from streamphi.core.values import Waits
 from streamphi.core.waits import shaping
@@ -24,18 +24,22 @@ from streamphi.core.waits.state import CONTEXT, NEXT, Arrays
 __all__ = ["NEXT", "Curve"]
 
 NO_CHAINS, _NO_READINGS = np.zeros((1, 0)), np.zeros((0, 0))
+MOST_SIDES = 4  # Fields that get contexts of their own. All of them count as traits.
 _SHORTEST_TRACE, _LONGEST_TRACE = 4, 1024  # Rows. More make a kernel call's own cost small.
 
 
 class Curve(Holder[Arrays]):
-    """The owner of one curve's arrays. It gives the kernels their room."""
+    """The owner of one curve's arrays. It gives the kernels their room.
+
+    With a `depth` of WHOLE, it writes the whole curve after each event into the rows' `end_curves`.
+    """
 
     def __init__(self, arrays: Arrays) -> None:
         self.head, self._traced = records(arrays.head)[0], _SHORTEST_TRACE
         self.timed = bool(self.head.timed)
-        self._depth = QUANTILES if self.timed else CHANCES
+        self.depth = QUANTILES if self.timed else CHANCES
         self.adopt(arrays)
-        example = (self.tables, 0, Rows().table, 0, NO_MARKS, NO_SIDES, NO_CHAINS, True)
+        example = (self.tables, 0, Rows().table, 0, NO_MARKS, NO_SIDES, NO_TRAITS, NO_CHAINS, True)
         self._follow = direct(follow, *example, _NO_READINGS, 0)
 
     def adopt(self, tables: Arrays) -> None:
@@ -51,14 +55,20 @@ class Curve(Holder[Arrays]):
         """
         kind, row = rows.kind, rows.first
         if kind in (EVENTS, READ, PEEK):
-            if len(rows.sides) > self._fields and kind == EVENTS:
-                self.adopt(shaping.with_sides(self.tables, len(rows.sides)))
-            out = _NO_READINGS if rows.predictions is None else np.empty((rows.count, self._width))
+            if kind == EVENTS:
+                self._widen(min(len(rows.sides), MOST_SIDES), rows.traits.shape[1])
+            out, whole = _NO_READINGS, self.depth == WHOLE and kind != READ
+            if self.depth == WHOLE:
+                out = np.empty((rows.count, self._width + len(self.tables.edges)))
+            elif rows.predictions is not None:
+                out = np.empty((rows.count, self._width))
             if kind == PEEK:
                 self._peek(rows, marks, out)
             else:
                 self._run(rows, rows.table, marks, chains, out)
-            return [*map(none_for_nan, out.tolist())]
+            if whole:
+                rows.end_curves = out[:, self._width :].copy()
+            return [*map(none_for_nan, out[:, : self._width].tolist())] if rows.predictions else []
         if (kind == PASS and self.due <= row.time) or (kind == CLOSE and self.is_open(row.slot)):
             self._run(rows, rows.table)
         elif kind == STOP and self.timed:
@@ -69,6 +79,12 @@ class Curve(Holder[Arrays]):
             self._resume(rows)
         return []
 
+    def _widen(self, fields: int, traits: int) -> None:
+        if fields > self._fields:
+            self.adopt(shaping.with_sides(self.tables, fields))
+        if traits > self.tables.traits.shape[1]:
+            self.adopt(shaping.with_traits(self.tables, traits))
+
     def _run(
         self,
         rows: Rows,
@@ -78,9 +94,20 @@ class Curve(Holder[Arrays]):
         out: Array = _NO_READINGS,
     ) -> None:
         done, head, kind, sides, frozen = 0, self.head, rows.kind, rows.sides, rows.frozen
+        traits = rows.traits
         while done < len(table):
             done = self._follow(
-                self.tables, kind, table, done, marks, sides, chains, frozen, out, self._depth
+                self.tables,
+                kind,
+                table,
+                done,
+                marks,
+                sides,
+                traits,
+                chains,
+                frozen,
+                out,
+                self.depth,
             )
             if traced := head.traced:
                 head.traced = 0
@@ -111,7 +138,7 @@ class Curve(Holder[Arrays]):
         c.slots[BLANK], c.sides[BLANK] = c.slots[rows.first.slot], c.sides[rows.first.slot]
         table["slot"] = BLANK
         self._run(rows, table, marks, NO_CHAINS, out)
-        c.slots[BLANK], c.sides[BLANK] = blank, 0
+        c.slots[BLANK], c.sides[BLANK], c.traits[BLANK] = blank, 0, 0
 
     def _for_open_keys(self, rows: Rows) -> None:
         slots = np.flatnonzero(self.tables.slots["events"])
@@ -157,7 +184,9 @@ class Curve(Holder[Arrays]):
         rows, c = Rows(), self.tables
         out = np.empty((1, self._width + len(c.edges) * (depth == WHOLE)))
         rows.first.slot = slot
-        self._follow(c, READ, rows.table, 0, NO_MARKS, NO_SIDES, chains, True, out, depth)
+        self._follow(
+            c, READ, rows.table, 0, NO_MARKS, NO_SIDES, NO_TRAITS, chains, True, out, depth
+        )
         return out.ravel()
 
     def keep_keys(self, slots: Array, length: int) -> None:

@@ -1,9 +1,14 @@
 """Why a target is as likely as it is for a key: the regression's terms, in words."""
 
 import math
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
+from streamphi.core.attributes.kernel import LAST, NUMBER, STEPS
 from streamphi.core.explanation import Factor
 from streamphi.core.kit.compiling import Array
 from streamphi.core.model import Model
@@ -12,6 +17,7 @@ from streamphi.core.waits.curve import Curve
 from streamphi.core.waits.hazard import SUREST
 from streamphi.core.waits.quantiles import CHANCES
 from streamphi.core.waits.state import CONTEXTS, SIDES
+from streamphi.core.waits.traits import trait_odds
 
 # Contexts that say nearly the same make one factor.
 _GROUPS = {
@@ -22,25 +28,61 @@ _GROUPS = {
     "target": (kind.SINCE, kind.SINCE_LAST, kind.HEAT, kind.HEAT_LAST),
     "pattern": (kind.PROGRESS,),
 }
-_UNITS = {"day": 86_400, "hour": 3600, "minute": 60, "second": 1}
+_UNITS = {"days": 86_400, "h": 3600, "min": 60, "s": 1}
+
+
+class Wording(NamedTuple):
+    """Who can put codes into words. `trait` is `Attributes.words`."""
+
+    model: Model
+    trait: Callable[[int, int, int], tuple[str, str]]
+
+
+def duration(seconds: float) -> str:
+    unit = next((unit for unit, size in _UNITS.items() if seconds >= 2 * size), "s")
+    return f"{round(seconds / _UNITS[unit]):,} {unit}"
 
 
 def _ago(wait: float, timed: bool) -> str:
     """
     >>> _ago(200, True), _ago(1, False), _ago(0.2, True)
-    ('3 minutes ago', '1 event ago', 'just now')
+    ('3 min ago', '1 event ago', 'just now')
     """
-    unit = next((unit for unit, size in _UNITS.items() if wait >= 2 * size), "second")
-    count, unit = (round(wait / _UNITS[unit]), unit) if timed else (round(wait), "event")
-    return f"{count:,} {unit}{'s' * (count > 1)} ago" if count else "just now"
+    if not (count := round(wait)):
+        return "just now"
+    return f"{duration(wait)} ago" if timed else f"{count:,} event{'s' * (count > 1)} ago"
 
 
-def factors(curve: Curve, slot: int, horizon: int, chains: Array, model: Model) -> list[Factor]:
+def trait_factors(curve: Curve, slot: int, horizon: int, wording: Wording) -> list[Factor]:
+    """One factor for each side field and reading, worded by its strongest trait."""
+    c, found = curve.tables, defaultdict[str, list[tuple[float, str]]](list)
+    traits, weights = c.traits[slot].tolist(), c.trait_weights[horizon]
+    scale = float(c.weights[horizon, kind.WEIGHTS, kind.TRAITS]) / math.log(2)
+    for trait, code in enumerate(traits if np.count_nonzero(traits) > 1 else ()):
+        if code:
+            odds = partial(trait_odds, weights, trait, last=traits[LAST])
+            subject, text = wording.trait(trait, code, _turning_point(odds, code))
+            found[subject].append((scale * float(odds(code)), text))
+    return [
+        Factor("attribute", sum(bits for bits, _ in parts), max(parts, key=lambda p: abs(p[0]))[1])
+        for parts in found.values()
+    ]
+
+
+def _turning_point(odds: Callable[[int], float], code: int) -> int:
+    """The nearest number from which on the odds lean the other way, or else the mean."""
+    if code < NUMBER:
+        return code
+    edges = sorted(range(NUMBER, NUMBER + STEPS, 4), key=lambda edge: abs(edge - code))
+    return next((edge for edge in edges if odds(edge) * odds(code) < 0), NUMBER + STEPS // 2)
+
+
+def factors(curve: Curve, slot: int, horizon: int, chains: Array, wording: Wording) -> list[Factor]:
     """They add up to the log odds at the present counts. There are none for a closed key."""
     if not curve.is_open(slot):
         return []
     curve.read(slot, CHANCES, chains)
-    c, timed = curve.tables, curve.timed
+    c, timed, model = curve.tables, curve.timed, wording.model
     key, weights = c.slots[slot], c.weights[horizon, kind.WEIGHTS] / math.log(2)
     inputs, at = c.inputs[0, horizon].tolist(), float(key["asked"])
     bits = (weights * inputs[: len(weights)]).tolist()
@@ -60,6 +102,7 @@ def factors(curve: Curve, slot: int, horizon: int, chains: Array, model: Model) 
         found.append(Factor(name, sum(bits[CONTEXTS + each] for each in kinds), texts[name]))
     for field, code in enumerate(c.sides[slot].tolist()):
         found.append(Factor("side", bits[CONTEXTS + SIDES + field], model.side_text(field, code)))
+    found += trait_factors(curve, slot, horizon, wording)
 
     ratios = c.ratios[horizon]
     for place, which in ((ratios.argmax(), kind.STRONGEST), (ratios.argmin(), kind.WEAKEST)):

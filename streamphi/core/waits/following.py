@@ -3,6 +3,7 @@
 import math
 
 from streamphi.core.kit.compiling import Array, Item, helper, kernel, widened
+from streamphi.core.kit.tournament import play_all, set_tick
 from streamphi.core.rows.layout import BLANK, CLOSE, EVENTS, PASS, PEEK, READ, RESUME, STOP
 from streamphi.core.waits.asking import ask, open_key, position
 from streamphi.core.waits.contexts import TICKS, note, place_of
@@ -28,27 +29,10 @@ SHORTEST_TICK = 0.01  # Seconds. It bounds the work for a horizon of millisecond
 LEAST_SHARE, SHARE_PER_KEY = 1 / 32, 1 / 4096
 
 
-@helper
-def _play(c: Arrays, node: int) -> None:
-    left, right = c.ticks[2 * node], c.ticks[2 * node + 1]
-    c.ticks[node] = left if c.slots[left].tick <= c.slots[right].tick else right
-
-
-@helper
-def _set_tick(c: Arrays, slot: int, time: float) -> None:
-    c.slots[slot].tick, node = time, (len(c.slots) + slot) // 2
-    while node:
-        _play(c, node)
-        node //= 2
-
-
 @kernel
 def index(c: Arrays) -> None:
     """Fill the tournament of ticks, and the empty table."""
-    for slot in range(len(c.slots)):
-        c.ticks[len(c.slots) + slot] = slot
-    for node in range(len(c.slots) - 1, 0, -1):
-        _play(c, node)
+    play_all(c.ticks, c.slots)
     for row in range(BASE + 1, c.head[0].rows):
         c.table[place_of(c, c.contexts[row])] = row
 
@@ -71,7 +55,7 @@ def shift(c: Arrays, slots: Array, seconds: Array) -> None:
                     c.questions[question].asked += by
                     c.questions[question].answered += by
                     question = c.questions[question].next
-            _set_tick(c, slots[number], key.tick + by)
+            set_tick(c.ticks, c.slots, slots[number], key.tick + by)
 
 
 @helper
@@ -83,7 +67,8 @@ def _take_event(c: Arrays, row: Item, at: float, mark: int) -> int:
         if row.minute >= 0:
             head.week = row.minute - math.floor((row.time + row.origin) / 60)
     hit = head.awaits == TARGET and mark & 1 != 0
-    if hit and not (at if head.timed else row.time) - key.hit_time < head.onset:
+    goes_on = head.of_pattern == 2 and key.progress > 0
+    if hit and not (goes_on or (at if head.timed else row.time) - key.hit_time < head.onset):
         flags |= EPISODE
     if hit or head.awaits == NEXT or (head.awaits == END and row.ends != 0):
         answer(c, row.slot, at)
@@ -119,7 +104,7 @@ def _step(
         for horizon in range(head.horizons):
             c.chances[slot, horizon] = math.nan
     if tick != key.tick:
-        _set_tick(c, slot, tick)
+        set_tick(c.ticks, c.slots, slot, tick)
 
 
 @helper
@@ -144,6 +129,7 @@ def follow(
     number: int,
     marks: Array,
     sides: Array,
+    traits: Array,
     chains: Array,
     frozen: bool,
     out: Array,
@@ -179,7 +165,8 @@ def follow(
                 head.keys += does == EVENTS
             if does == EVENTS:
                 flags = _take_event(c, row, at, mark)
-            note(c, row, slot, at, mark, sides[:, min(number, sides.shape[1] - 1)])
+            side_codes = sides[:, min(number, sides.shape[1] - 1)]
+            note(c, row, at, mark, side_codes, traits[min(number, len(traits) - 1)])
         if kind < READ:
             _step(c, does, slot, at, time, flags, chain, frozen)
             if head.horizons and kind != STOP:

@@ -24,10 +24,12 @@ from streamphi.core.waits.state import (
     REACHED,
     RECENT,
     STRONGEST,
+    TRAITS,
     WEAKEST,
     WEIGHTS,
     Arrays,
 )
+from streamphi.core.waits.traits import odds_of, train_traits
 
 PRIOR = 4.0  # Answers' worth of the base rate in every context.
 MEMORY = 2000.0  # A context's counts are halved at this many, so that they follow a change.
@@ -96,6 +98,11 @@ def train(c: Arrays, question: int, horizon: int, answer: bool) -> None:
     own, inputs, size = c.weights[horizon], c.inputs[question, horizon], c.weights.shape[2]
     pulls, worth = own[PULLS], c.questions[question].worth
     chance, variance = regress(c, horizon, inputs), 0.0
+    odds, known = odds_of(c.trait_weights[horizon], c.asked_traits[question])
+    if known > 1:  # By their present weights, or all that wait would push them the same way.
+        odds += math.log(chance / (1 - chance)) - own[WEIGHTS, TRAITS] * inputs[TRAITS]
+        error = worth * (answer - logistic(odds))
+        train_traits(c.trait_weights[horizon], c.asked_traits[question], error)
     for column in range(size):
         pulls[column] = 0.0
     for row in range(size):

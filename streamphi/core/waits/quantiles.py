@@ -5,7 +5,7 @@ import math
 from streamphi.core.kit.compiling import Array, helper
 from streamphi.core.rows.layout import BLANK
 from streamphi.core.waits.asking import quiet_for, told
-from streamphi.core.waits.contexts import find_rows
+from streamphi.core.waits.contexts import find_rows, weigh_traits
 from streamphi.core.waits.hazard import is_informed, logistic, weigh
 from streamphi.core.waits.questions import judge
 from streamphi.core.waits.state import BASE, BASE_ODDS, ENDED, PARTS, REACHED, Arrays
@@ -44,6 +44,9 @@ def read(c: Arrays, slot: int, at: float, depth: int, chains: Array, out: Array)
     else:
         for column in range(c.rows.shape[1]):
             c.rows[0, column] = 0
+        for trait in range(c.traits.shape[1]):
+            c.asked_traits[0, trait] = 0
+    weigh_traits(c, 0)
     for place in range(len(out)):
         out[place] = math.nan
     chances, curve = out[len(LEVELS) :], out[len(LEVELS) + horizons :]

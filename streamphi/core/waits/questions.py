@@ -12,6 +12,7 @@ from streamphi.core.rows.layout import BLANK
 from streamphi.core.waits.hazard import (
     LEAST_STRETCHES,
     SUREST,
+    answers,
     bins_passed,
     count,
     is_informed,
@@ -19,13 +20,28 @@ from streamphi.core.waits.hazard import (
     train,
     weigh,
 )
-from streamphi.core.waits.state import BASE, CHAIN, ENDED, NEXT, REACHED, Arrays
+from streamphi.core.waits.state import (
+    BASE,
+    BASE_ODDS,
+    CHAIN,
+    ENDED,
+    LAST,
+    NEXT,
+    REACHED,
+    RECENT,
+    Arrays,
+)
 
 # For each so many open questions, half as many new ones are kept.
 THIN_PENDING, THIN_LATE, THIN_LATE_OF_KEY = 4096, 2048, 16
 GOLDEN = 0.6180339887498949  # Its multiples' fractions are evenly spread, and have no period.
 LEAST_PROBABILITY = 1e-6  # So that one sure and wrong answer costs 20 bits, and not infinity.
 LONGEST_LEAD = 10.0  # In nats. The chain starts so far ahead, and either can always catch up.
+FEW_OPEN = 5  # So few keys that have yet to end make no way unknown.
+MANY_OPEN = 0.25  # Times the questions that were settled.
+# Once a horizon is so many nats behind the base rate, its signs have changed. Then each context
+# keeps this many answers' worth, so that the new signs show as soon as in a new stream.
+CHANGED_BEHIND, KEPT_AFTER_CHANGE = 5.0, 4.0
 DIRECT, TOLD = -2, -1  # What follows the inputs.
 
 
@@ -50,6 +66,25 @@ def probe_edge(c: Arrays, number: int) -> int:
 
 
 @helper
+def _last_row(c: Arrays, question: int) -> int:
+    return widened(c.rows[question, RECENT + LAST])
+
+
+@helper
+def _mostly_open(c: Arrays, question: int, horizon: int) -> bool:
+    """Whether the outcome is mostly unknown, since the keys that have ended are the quick ones.
+
+    So it is where most that came this way are open, or where many are and none has had it yet.
+    """
+    head, edge = c.head[0], c.horizons[horizon].edge
+    if not (head.horizons and c.horizons[horizon].span == math.inf):
+        return False
+    no, yes = answers(c.counts, widened(BASE), edge)
+    never_yet = yes == 0 and head.pending > MANY_OPEN * no
+    return bool(never_yet or c.open[_last_row(c, question)] > FEW_OPEN)
+
+
+@helper
 def judge(c: Arrays, question: int, chains: Array) -> None:
     """Work out each horizon's probability. A longer one's is never the lower."""
     floor = 0.0
@@ -61,7 +96,7 @@ def judge(c: Arrays, question: int, chains: Array) -> None:
         chance = inputs[DIRECT] = weigh(c, question, at, edge, inputs)
         if horizon.chained:
             chance = chain + logistic(horizon.lead) * (chance - chain)
-        if horizon.chained or is_informed(c, edge):
+        if horizon.chained or (is_informed(c, edge) and not _mostly_open(c, question, at)):
             inputs[TOLD] = floor = max(floor, chance)
         else:
             inputs[TOLD] = math.nan
@@ -96,6 +131,7 @@ def keep_pending(c: Arrays, slot: int, question: int) -> None:
         c.cursors[slot, horizon] = c.cursors[slot, horizon] or question
     key.newest, key.unanswered = question, key.unanswered or question
     c.head[0].pending += 1
+    c.open[_last_row(c, question)] += 1
 
 
 @helper
@@ -111,6 +147,17 @@ def answer(c: Arrays, slot: int, at: float) -> None:
 
 
 @helper
+def _forget_signs(c: Arrays) -> None:
+    for horizon in c.horizons:
+        horizon.behind = 0.0
+    for row in range(BASE + 1, c.head[0].rows):
+        share = KEPT_AFTER_CHANGE / max(c.counts[row, REACHED, 0] + 0.0, KEPT_AFTER_CHANGE)
+        for edge in range(len(c.edges)):
+            c.counts[row, REACHED, edge] *= share
+            c.counts[row, ENDED, edge] *= share
+
+
+@helper
 def _score(c: Arrays, question: int, at: int, came: bool, frozen: bool) -> None:
     horizon, inputs = c.horizons[at], c.inputs[question, at]
     told = inputs[TOLD] + 0.0
@@ -120,6 +167,12 @@ def _score(c: Arrays, question: int, at: int, came: bool, frozen: bool) -> None:
         horizon.calibration[row, 0] += 1
         horizon.calibration[row, 1] += told
         horizon.calibration[row, 2] += came
+    if not frozen:
+        direct, base = inputs[DIRECT] + 0.0, logistic(inputs[BASE_ODDS] + 0.0)
+        loss = math.log(base / direct if came else (1 - base) / (1 - direct))
+        horizon.behind = max(horizon.behind + c.questions[question].worth * loss, 0.0)
+        if horizon.behind > CHANGED_BEHIND:
+            _forget_signs(c)
     if horizon.chained and not frozen:
         direct, chain = inputs[DIRECT], logistic(inputs[CHAIN] + 0.0)
         gain = math.log(direct / chain if came else (1 - direct) / (1 - chain))
@@ -157,12 +210,24 @@ def settle(c: Arrays, slot: int, due: float, cut: float, frozen: bool) -> None:
             c.cursors[slot, at] = asked.next
             if longest:
                 head.pending -= 1
+                c.open[_last_row(c, question)] -= 2
                 if key.unanswered == question:
                     key.unanswered = asked.next
                 if known > horizon.edge:
                     keep_late(c, slot, question)
                 else:
                     free(c, question)
+
+
+@helper
+def _try(c: Arrays, question: int, watched: float) -> bool:
+    """Without a horizon, train on whether a wait ended by its probe, once that is known."""
+    asked = c.questions[question]
+    if c.head[0].horizons or asked.probe < 0 or not watched > c.edges[asked.probe]:
+        return False
+    train(c, question, 0, asked.answered - asked.asked <= c.edges[asked.probe])
+    asked.probe = -1
+    return True
 
 
 @helper
@@ -177,13 +242,8 @@ def release(c: Arrays, slot: int, cut: float, frozen: bool) -> None:
             kept = question
             break  # One symbol answers all that are older.
         if not frozen:
-            watched, probe = (
-                math.inf if wait < math.inf else cut - asked.asked,
-                c.edges[asked.probe],
-            )
-            if head.horizons == 0 and watched > probe:
-                train(c, question, len(c.horizons) - 1, wait <= probe)
-                taught = True
+            watched = math.inf if wait < math.inf else cut - asked.asked
+            taught |= _try(c, question, watched)
             known, further = bins_passed(c.edges, watched), 0.0
             if head.timed and 0 < known < len(c.edges):
                 further = (watched - c.edges[known - 1]) / (c.edges[known] - c.edges[known - 1])
@@ -204,4 +264,5 @@ def sweep(c: Arrays, time: float) -> None:
     asked = c.questions[head.swept]
     if head.swept and asked.late_in != BLANK:
         at = time if head.timed else c.slots[asked.late_in].last
+        _try(c, head.swept, at - asked.asked)
         count(c, head.swept, bins_passed(c.edges, at - asked.asked), 0.0)

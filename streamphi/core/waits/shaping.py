@@ -27,10 +27,12 @@ from streamphi.core.waits.state import (
     WEIGHTS,
     Arrays,
 )
+from streamphi.core.waits.traits import PLACES
 
 VERSION = 2
 FIRST_WEIGHT = 0.09  # Well under 1, as the contexts mostly repeat each other's evidence.
 LONE_WEIGHT = 0.3  # For one telling symbol, and for a pattern's progress, which nothing repeats.
+TRAITS_WEIGHT = 0.7
 DOUBT = 0.1  # A weight's standard deviation at first. It is wider for those that may end near 1.
 WIDE_DOUBT = 0.3
 # Edges double: for a timed target from a 64th of its first horizon to 8,192 times that, for other
@@ -53,6 +55,10 @@ def _first_weights(width: int) -> Array:
     weights[WEIGHTS, CONTEXTS:], weights[WEIGHTS, alone] = FIRST_WEIGHT, LONE_WEIGHT
     weights[FIRST_VARIANCES] = DOUBT**2
     weights[FIRST_VARIANCES, [kind.CHAIN, *alone]] = WIDE_DOUBT**2
+    weights[WEIGHTS, kind.TRAITS], weights[FIRST_VARIANCES, kind.TRAITS] = (
+        TRAITS_WEIGHT,
+        WIDE_DOUBT**2,
+    )
     weights[COVARIANCE:] = np.diag(weights[FIRST_VARIANCES])
     return weights
 
@@ -75,7 +81,8 @@ def new(awaits: int, timed: bool, spans: Sequence[float], chained: bool) -> Arra
         horizon["span"], horizon["edge"] = span, edges.searchsorted(span)
         if chained and span < math.inf:
             horizon["chained"], horizon["lead"] = True, -LONGEST_LEAD
-            weights[at, WEIGHTS] /= 2
+            weights[at, WEIGHTS, : kind.TRAITS] /= 2
+            weights[at, WEIGHTS, CONTEXTS:] /= 2
             weights[at, WEIGHTS, [kind.BASE_ODDS, kind.CHAIN]] = -0.5, 0.5
     return tables.new(
         Arrays,
@@ -86,6 +93,9 @@ def new(awaits: int, timed: bool, spans: Sequence[float], chained: bool) -> Arra
         parts=np.zeros((len(edges), kind.PARTS, 2)),
         counts=np.zeros((BASE + 1, 2, len(edges)), np.float32),
         sides=np.zeros((2, 0), np.uint16),
+        traits=np.zeros((2, 0), np.uint16),
+        asked_traits=np.zeros((1, 0), np.uint16),
+        trait_weights=np.zeros((count, 0, 2), np.float32),
         cursors=np.zeros((2, count), np.int32),
         chances=np.full((2, count), math.nan),
         rows=np.zeros((1, RECENT + SIDES), np.uint16),
@@ -117,6 +127,15 @@ def with_sides(c: Arrays, fields: int) -> Arrays:
     )
 
 
+def with_traits(c: Arrays, traits: int) -> Arrays:
+    more = ((0, 0), (0, traits - c.traits.shape[1]))
+    return c._replace(
+        traits=np.pad(c.traits, more),
+        asked_traits=np.pad(c.asked_traits, more),
+        trait_weights=grown(c.trait_weights, PLACES, axis=1),
+    )
+
+
 def with_horizons(c: Arrays, spans: Sequence[float], chained: bool) -> Arrays:
     """No question may be open. A new horizon starts from the weights of the nearest old one."""
     for span in set(spans) - set(c.edges.tolist()):
@@ -124,9 +143,11 @@ def with_horizons(c: Arrays, spans: Sequence[float], chained: bool) -> Arrays:
     fresh, old = new(kind.TARGET, bool(c.head["timed"][0]), spans, chained), c.horizons
     weights = with_sides(fresh, c.sides.shape[1]).weights if c.sides.size else fresh.weights
     chances = np.full((len(c.slots), len(spans)), math.nan)
+    trait_weights = np.zeros((len(spans), *c.trait_weights.shape[1:]), np.float32)
     for at, span in enumerate(spans):
         distances = [0 if s == span else abs(math.log(s) - math.log(span)) for s in old["span"]]
         nearest = int(np.argmin(distances))
+        trait_weights[at] = c.trait_weights[nearest]
         if old["span"][nearest] == span:
             fresh.horizons[at], chances[:, at] = old[nearest], c.chances[:, nearest]
         if old["chained"][nearest] == fresh.horizons["chained"][at]:
@@ -135,6 +156,7 @@ def with_horizons(c: Arrays, spans: Sequence[float], chained: bool) -> Arrays:
     return c._replace(
         horizons=fresh.horizons,
         weights=weights,
+        trait_weights=trait_weights,
         cursors=np.zeros(chances.shape, np.int32),
         chances=chances,
         inputs=np.zeros((len(c.questions), len(spans), c.inputs.shape[2]), np.float32),
@@ -203,13 +225,14 @@ def recoded(c: Arrays, recodings: Recodings) -> Arrays:
 
 
 def saved(c: Arrays) -> bytes:
-    c.questions[0], c.rows[0], c.inputs[0] = 0, 0, 0  # Scratch, which would show what was read.
+    for scratch in (c.questions, c.rows, c.inputs, c.asked_traits):  # It would show what was read.
+        scratch[0] = 0
     return pack(VERSION, None, stored_columns(c))
 
 
 def loaded(body: bytes) -> Arrays:
     c = Section({"curve": body}, "curve", VERSION).tables(Arrays)
-    require(c.sides.ndim == 2 and _has_its_shapes(c) and _stays_within(c), "waits")
+    require(c.sides.ndim == c.traits.ndim == 2 and _has_its_shapes(c) and _stays_within(c), "waits")
     return c
 
 
@@ -224,6 +247,9 @@ def _has_its_shapes(c: Arrays) -> bool:
         and c.cursors.shape[1:] == c.chances.shape[1:] == (horizons,)
         and c.rows.shape[1:] == (RECENT + SIDES + fields,)
         and c.inputs.shape[1:] == (horizons, inputs + 2)
+        and c.asked_traits.shape[1:] == c.traits.shape[1:]
+        and c.trait_weights.shape == (horizons, PLACES * (c.traits.shape[1] > 0), 2)
+        and c.open.ndim == 1
         and BASE < head["rows"] <= min(len(c.contexts), MOST_ROWS)
         and 0 < head["questions"] <= len(c.questions)
         and len(c.slots) == doubled(2, len(c.slots))
@@ -238,7 +264,7 @@ def _stays_within(c: Arrays) -> bool:
     return (
         below(links, len(questions))
         and bool((np.bincount(links)[1:] == 1).sum() == len(questions) - 1)
-        and all(below(edges, bins) for edges in (c.horizons["edge"], questions["probe"]))
+        and all(below(edges, bins) for edges in (c.horizons["edge"], questions["probe"].clip(0)))
         and below(questions["counted"], bins + 1)
         and below(slots["known"], RECENT + 1)
         and bool((slots["tick"] > -math.inf).all() and slots["lates"].min() >= 0)

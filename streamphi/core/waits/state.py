@@ -26,7 +26,7 @@ TARGET, NEXT, END = range(3)
 LATELY = 500  # A symbol, and how long ago it came. Past the most side fields that there can be.
 
 # The inputs of the regression. One for each context follows, from `CONTEXTS` on.
-BASE_ODDS, CONSTANT, CHAIN, STRONGEST, WEAKEST, CONTEXTS = range(6)
+BASE_ODDS, CONSTANT, CHAIN, STRONGEST, WEAKEST, TRAITS, CONTEXTS = range(7)
 # The rows of a horizon's regression: the weights, their variances at first, room to work in, and
 # from `COVARIANCE` on how unsure of them it is now.
 WEIGHTS, FIRST_VARIANCES, PULLS, COVARIANCE = range(4)
@@ -49,7 +49,7 @@ TRACE = layout(
 HEAD = layout(
     awaits="<i8",
     timed="<i8",
-    of_pattern="<i8",
+    of_pattern="<i8",  # Whether its marks tell of progress: 1 for a pattern, 2 for a reading.
     horizons="<i8",
     scale="<f8",  # Contexts measure waits in this unit, for good.
     onset="<f8",
@@ -74,6 +74,7 @@ HORIZON = layout(
     chained="<i8",  # Whether the active map's chain gives it a probability to start from.
     lead="<f8",  # By how many nats the regression has lately beaten that chain.
     bits="<f8",
+    behind="<f8",  # By how many nats it has lately done worse than the base rate.
     calibration=("<f8", (10, 3)),
 )
 SLOT = layout(
@@ -109,7 +110,7 @@ QUESTION = layout(
     next="<i4",
     late_in="<i4",  # Its slot if it is late, and else BLANK.
     counted="<i2",  # The bins that its rows have heard of.
-    probe="<i2",  # Without a horizon, the edge at which the regression is tried.
+    probe="<i2",  # Without a horizon, the edge at which the regression is to be tried, or -1.
 )
 
 
@@ -127,7 +128,11 @@ class Arrays(NamedTuple):
     parts: Annotated[Array, _NUMBERS]  # [bin, part]: how many waits ended there, and their mean.
     contexts: Annotated[Array, Table("<i8", by=CONTEXT)]  # [row]: see `context`.
     counts: Annotated[Array, Table("<f4", by=CONTEXT)]  # [row, half, bin]
+    # [row]: of the questions after a symbol, how many more are pending than were ever settled.
+    open: Annotated[Array, Table("<i8", by=CONTEXT)]
+    trait_weights: Annotated[Array, Table("<f4", length=0)]  # [horizon, place]: see `traits.py`.
     slots: Annotated[Array, _SLOTS]
+    traits: Annotated[Array, Table("<u2", by=KEY)]  # [slot, trait]
     sides: Annotated[Array, Table("<u2", by=KEY)]  # [slot, field]
     # [slot, horizon]: the oldest question that it has yet to settle, and its latest probability.
     cursors: Annotated[Array, Table("<i4", by=KEY, refers={"": POOL})]
@@ -137,6 +142,7 @@ class Arrays(NamedTuple):
     rows: Annotated[Array, Table("<u2", by=POOL, refers={"": CONTEXT})]
     # [question, horizon]: the inputs, the regression's answer, and what was told.
     inputs: Annotated[Array, Table("<f4", by=POOL)]
+    asked_traits: Annotated[Array, Table("<u2", by=POOL)]  # [question, trait]
     table: Annotated[Array, _INDEX]  # Finds a context's row.
     ticks: Annotated[Array, _INDEX]  # A tournament among the slots: item 1 ticks next.
     # [horizon, recent symbol]: what each did to the odds, when last weighed.
