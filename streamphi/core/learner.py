@@ -42,6 +42,7 @@ from streamphi.core.waits.factors import Wording
 
 Side = Mapping[str, Scalar | None]
 Time = float | datetime
+_LONGEST_BATCH = 4096  # Events that are turned into columns at once.
 _QUICK_WORK = 400  # What takes a few milliseconds: so many predictions, or readings of a curve.
 _WORK_PER_STEP = 2  # Of a forecast.
 _PAST_ROUNDING = 1e-5  # Seconds, so that adding the clock's offset again reaches what is due.
@@ -176,9 +177,17 @@ class Learner:
         outcome = into or Outcome()
         for reason in () if self._plain else filter(None, map(self.settings.refusal, events)):
             raise ValueError(_REFUSALS[reason])
-        batch, done, count = Batch.of(events), 0, len(events)
-        while done < count and not (until_switch and outcome.switches):
-            done += self._pipeline.learn(batch, done, outcome).count
+        taken, count = 0, len(events)
+        while taken < count and not (until_switch and outcome.switches):
+            some = (
+                events[taken : taken + _LONGEST_BATCH]
+                if taken or count > _LONGEST_BATCH
+                else events
+            )
+            batch, done = Batch.of(some), 0
+            while done < len(batch.symbols) and not (until_switch and outcome.switches):
+                done += self._pipeline.learn(batch, done, outcome).count
+            taken += done
         return outcome
 
     def select(self) -> Switch | None:

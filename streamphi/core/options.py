@@ -97,7 +97,7 @@ def _symbol(value: object) -> object:
 Duration = Annotated[str, PlainValidator(_duration)]
 Symbol = Annotated[str, BeforeValidator(_symbol)]
 Awaited = tuple[tuple[str, ...], str, float, bool]
-"""A target's symbols or else the rule of its pattern or reading, its `onset`, and whether it is timed."""
+"""A target's symbols or the rule of its pattern or reading, its `onset`, and if it is timed."""
 Name = Annotated[str, Field(min_length=1, max_length=64)]
 
 

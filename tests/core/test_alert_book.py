@@ -81,12 +81,12 @@ def test_the_memory_of_keys_that_have_ended_is_given_back():
     target = {"name": "t", "symbols": ["b"], "within": "1h", "threshold": 0.5}
     learner = Learner(time="event", end_symbols=["end"], targets=[target])
     learner.learn_many([*"ab", "end"] * 100, keys=[n // 3 for n in range(300)], times=range(300))
-    before, keys = learner.memory_bytes, [f"k{n}" for n in range(3000)]
+    before, keys = learner._pipeline.sizes()[0], [f"k{n}" for n in range(3000)]
     learner.learn_many("a" * 3000, keys=keys, times=[300] * 3000)
-    assert learner.memory_bytes > 8 * before
+    assert learner._pipeline.sizes()[0] > 100 * before
     learner.learn_many(["end"] * 2999, keys=keys[1:], times=[301] * 2999)
-    assert learner.memory_bytes < 2 * before
-    assert [(each.key, each.symbols) for each in learner.keys()] == [("k0", ["a"])]
+    assert learner._pipeline.sizes()[0] < before + 60_000
+    assert [(each.key, each.symbols) for each in learner.keys("surprise")] == [("k0", ["a"])]
 
 
 def test_closing_up_keys_changes_no_prediction_of_the_next_symbol(monkeypatch):

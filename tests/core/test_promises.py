@@ -105,7 +105,7 @@ CASES = {
             due=lambda rng, t: (
                 1e9 + 7 * t + 9000 * (t // 400) + 400 if rng.random() < 0.3 else None
             ),
-            side=lambda rng, t: {"amount": str(rng.randrange(900))} if t % 5 == 4 else None,
+            side=lambda rng, t: {"amount": str(rng.randrange(900))} if t % 5 == 0 else None,
             readings=lambda rng, t: {"heat": rng.random()} if t > 50 and t % 3 else None,
         ),
     ),

@@ -166,7 +166,7 @@ class Attributes(Stage[AttributeTables]):
         return np.array(marks, np.int32)
 
     def words(self, trait: int, code: int, edge: int) -> tuple[str, str]:
-        """What a trait is about, and its value in words. A number is told as over or under `edge`."""
+        """What a trait is about, and its value in words: a number as over or under `edge`."""
         if trait < OWN_TRAITS:
             return "history", _OWN_WORDS[trait]
         for name, first in self._saved.sides.items():

@@ -19,6 +19,7 @@ ALL, PROMPT, WAITING = range(3)
 """Which stages hear some rows. They are parted only while an event's time is in doubt."""
 NO_SIDES, NO_MARKS = np.zeros((0, 1), np.uint16), np.zeros(0, np.int32)
 NO_TRAITS = np.zeros((1, 0), np.uint16)
+_MOST_COLUMNS = 256
 _BLANK_BYTES = BLANK_ROW.tobytes()
 
 
@@ -42,6 +43,7 @@ class Batch(Struct, gc=False):
 
     @classmethod
     def of(cls, events: Events) -> Self:
+        """The first of these events: all, unless their readings have very many names."""
         if isinstance(events, BareEvents):
             return cls(events.symbols, arrivals=[events.arrival] * len(events))
         keys, sides = [each.key for each in events], [each.side for each in events]
@@ -55,6 +57,8 @@ class Batch(Struct, gc=False):
         )
         for at, event in enumerate(events):
             if event.readings or event.end or event.due is not None:
+                if at and len(batch.readings or ()) > _MOST_COLUMNS:
+                    return cls.of(events[:at])
                 batch._add_rarer_fields(at, event)
         return batch
 

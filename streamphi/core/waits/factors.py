@@ -53,15 +53,22 @@ def _ago(wait: float, timed: bool) -> str:
     return f"{duration(wait)} ago" if timed else f"{count:,} event{'s' * (count > 1)} ago"
 
 
-def trait_factors(curve: Curve, slot: int, horizon: int, wording: Wording) -> list[Factor]:
-    """One factor for each side field and reading, worded by its strongest trait."""
+def trait_factors(
+    curve: Curve, slot: int, horizon: int, wording: Wording, total_bits: float = math.inf
+) -> list[Factor]:
+    """One factor for each side field and reading, worded by its strongest trait.
+
+    `total_bits` is the log odds that all the factors add up to.
+    """
     c, found = curve.tables, defaultdict[str, list[tuple[float, str]]](list)
     traits, weights = c.traits[slot].tolist(), c.trait_weights[horizon]
     scale = float(c.weights[horizon, kind.WEIGHTS, kind.TRAITS]) / math.log(2)
     for trait, code in enumerate(traits if np.count_nonzero(traits) > 1 else ()):
         if code:
             odds = partial(trait_odds, weights, trait, last=traits[LAST])
-            subject, text = wording.trait(trait, code, _turning_point(odds, code))
+            subject, text = wording.trait(
+                trait, code, _turning_point(odds, code, total_bits / scale)
+            )
             found[subject].append((scale * float(odds(code)), text))
     return [
         Factor("attribute", sum(bits for bits, _ in parts), max(parts, key=lambda p: abs(p[0]))[1])
@@ -69,12 +76,17 @@ def trait_factors(curve: Curve, slot: int, horizon: int, wording: Wording) -> li
     ]
 
 
-def _turning_point(odds: Callable[[int], float], code: int) -> int:
-    """The nearest number from which on the odds lean the other way, or else the mean."""
+def _turning_point(odds: Callable[[int], float], code: int, total: float) -> int:
+    """The nearest number that would turn the answer, or else the trait's lean, or else the mean."""
     if code < NUMBER:
         return code
     edges = sorted(range(NUMBER, NUMBER + STEPS, 4), key=lambda edge: abs(edge - code))
-    return next((edge for edge in edges if odds(edge) * odds(code) < 0), NUMBER + STEPS // 2)
+    own, others = odds(code), [odds(edge) for edge in edges]
+    for whole in (total, own) if total * own > 0 else (own,):
+        for edge, other in zip(edges, others, strict=True):
+            if (whole - own + other) * whole < 0:
+                return edge
+    return NUMBER + STEPS // 2
 
 
 def factors(curve: Curve, slot: int, horizon: int, chains: Array, wording: Wording) -> list[Factor]:
@@ -102,7 +114,7 @@ def factors(curve: Curve, slot: int, horizon: int, chains: Array, wording: Wordi
         found.append(Factor(name, sum(bits[CONTEXTS + each] for each in kinds), texts[name]))
     for field, code in enumerate(c.sides[slot].tolist()):
         found.append(Factor("side", bits[CONTEXTS + SIDES + field], model.side_text(field, code)))
-    found += trait_factors(curve, slot, horizon, wording)
+    found += trait_factors(curve, slot, horizon, wording, math.log2(inputs[-2] / (1 - inputs[-2])))
 
     ratios = c.ratios[horizon]
     for place, which in ((ratios.argmax(), kind.STRONGEST), (ratios.argmin(), kind.WEAKEST)):
