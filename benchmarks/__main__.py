@@ -6,21 +6,9 @@ from pathlib import Path
 
 from benchmarks import streams
 
-PARTS = (
-    *("quality", "speed", "plot", "questions", "waiting", "warnings", "absence", "sessions"),
-    *(
-        "masks",
-        "simulated",
-        "control",
-        "daemon",
-        "start",
-        "limits",
-        "sizes",
-        "sleep",
-        "scrape",
-        "soak",
-    ),
-)
+# Each file here with a `main` is a part. Flink's needs its own environment.
+FILES = sorted(Path(__file__).parent.glob("[a-z]*.py"))
+PARTS = [file.stem for file in FILES if "def main(options)" in file.read_text()]
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")

@@ -20,6 +20,7 @@ from tests.e2e.servers import MOSQUITTO, ROOT, Broker, Daemon, Server
 
 BATCH = 500
 RATE = 1000
+BUDGET = "--set", 'model.targets=[{name = "t", symbols = ["3"], within = "1m", budget = 0.05}]'
 ANSWERS = "streamphi/predictions/#"
 
 
@@ -37,10 +38,15 @@ def p99(values):
     return statistics.quantiles(values, n=100)[98]
 
 
-def log_records(rows, topic):
-    """As `config/service.toml` takes them. The times are simulated: from now on, 5,000 a second."""
-    start = time.time()
-    for number, row in enumerate(streams.interleaved(rows)):
+def log_records(rows, topics):
+    """As `config/service.toml` takes them, dealt round some streams.
+
+    The times are simulated: from now on, 5,000 a second.
+    """
+    start, rows = time.time(), [*streams.interleaved(rows)]
+    for number in range(len(rows)):
+        turn, stream = divmod(number, topics)
+        topic, row = f"logs/hdfs{stream}", rows[turn]
         what = {"event": "logout"} if row["symbol"] == "END" else {"cluster_id": int(row["symbol"])}
         stamp = datetime.fromtimestamp(start + number / 5000, UTC).isoformat("T", "milliseconds")
         yield topic, json.dumps({"session": row["case"], **what, "ts": stamp, "id": f"l-{number}"})
@@ -64,32 +70,36 @@ def one_round(folder, rows, scale):
         messages = [(topic, json.dumps([*islice(symbols, BATCH)])) for _ in range(600 // scale)]
         found["batched"] = len(messages) * BATCH / load.seconds(messages, window=40)
         found["p99"] = p99(load.latencies(singles(topic, 3000), RATE))
-    with (
-        Broker(folder) as broker,
-        Daemon(broker, folder, config=ROOT / "config/service.toml", name="service"),
-        Load(broker, ANSWERS) as load,
-    ):
-        messages = [*islice(log_records(rows, "logs/hdfs"), 40_000 // scale)]
-        found["service"] = len(messages) / load.seconds(messages)
+    service = ROOT / "config/service.toml"
+    for name, topics, options in [("service", 1, ()), ("target", 1, BUDGET), ("dealt", 20, BUDGET)]:
+        with (
+            Broker(folder) as broker,
+            Daemon(broker, folder, *options, config=service, name=name),
+            Load(broker, ANSWERS) as load,
+        ):
+            messages = [*islice(log_records(rows, topics), 40_000 // scale)]
+            found[name] = len(messages) / load.seconds(messages)
     return found
 
 
 def speed_rows(rows, scale):
     rounds = []
-    for _ in range(5 if scale == 1 else 1):
+    for _ in range(3 if scale == 1 else 1):
         with tempfile.TemporaryDirectory() as folder:
             rounds.append(one_round(folder, rows, scale))
     middle = {name: statistics.median(each[name] for each in rounds) for name in rounds[0]}
-    for name, work, target in [
-        ("service", "One prediction a message, through `config/service.toml`", "2 (4)"),
-        ("single", "One prediction a message, bare symbols", "4 (8)"),
-        ("batched", f"Events in batches of {BATCH}", "70 (200)"),
+    for name, work in [
+        ("service", "One prediction a message, through `config/service.toml`"),
+        ("target", "The same, and a timed target with a budget"),
+        ("dealt", "That, dealt round 20 streams"),
+        ("single", "One prediction a message, bare symbols"),
+        ("batched", f"Events in batches of {BATCH}"),
     ]:
         ratios = streams.spread(each[name] / each["echo"] for each in rounds)
-        yield work, f"{middle[name]:,.0f}/s", f"{middle['echo']:,.0f}/s", ratios, target
+        yield work, f"{middle[name]:,.0f}/s", f"{middle['echo']:,.0f}/s", ratios
     times = (f"{1000 * middle[name]:.2f} ms" for name in ("p99", "echo p99"))
     ratios = streams.spread(each["p99"] / each["echo p99"] for each in rounds)
-    yield f"p99 latency at {RATE:,} messages a second", *times, ratios, "at most 2 (1)"
+    yield f"p99 latency at {RATE:,} messages a second", *times, ratios
 
 
 def idling(daemon, seconds):
@@ -113,8 +123,8 @@ def stream_rows(folder, symbols, scale):
                 percent = idling(daemon, 20 / scale)[1]
     figure = f"{1e6 * costs[1]:.0f} µs against {1e6 * costs[0]:.0f} µs"
     work = f"A message among {count:,} streams, against {count // 10:,}"
-    yield work, figure, "", f"{costs[1] / costs[0]:.2f}", "at most 1.3"
-    yield f"Idle with {count:,} streams, share of a core", f"{percent:.2f}%", "", "", "under 1%"
+    yield work, figure, "", f"{costs[1] / costs[0]:.2f}"
+    yield f"Idle with {count:,} streams, share of a core", f"{percent:.2f}%", "", ""
 
 
 def main(options):
@@ -124,5 +134,5 @@ def main(options):
     with tempfile.TemporaryDirectory() as folder:
         symbols = (row["symbol"] for row in rows)
         lines = chain(speed_rows(rows, scale), stream_rows(folder, symbols, scale))
-        header = ["Work, with `log_hdfs`", "streamphi", "Echo", "Ratio", "Must reach (goal)"]
+        header = ["Work, with `log_hdfs`", "streamphi", "Echo", "Ratio"]
         streams.print_table(header, lines)

@@ -76,11 +76,10 @@ def endless_stream(folder, tenth, rng):
     yield (
         f"{10 * tenth:,} random events on one stream: memory after each tenth",
         ", ".join(f"{size:.0f}" for size in memory) + " MiB",
-        "flat",
     )
     figure = f"{seconds[-1] / seconds[1]:.2f} ({seconds[-1]:.1f} s against {seconds[1]:.1f} s)"
-    yield "Time of the last tenth over the second's", figure, "at most 1.5"
-    yield work, f"{1000 * max(waits):.0f} ms", "at most 100 ms"
+    yield "Time of the last tenth over the second's", figure
+    yield work, f"{1000 * max(waits):.0f} ms"
 
 
 def endless_keys(folder, tenth, rng):
@@ -95,9 +94,8 @@ def endless_keys(folder, tenth, rng):
     yield (
         f"{10 * tenth:,} keys: memory after each tenth",
         f"{', '.join(memory)} MiB",
-        "flat",
     )
-    yield "Lines of `/metrics`, first and last", f"{scrapes[0]} and {scrapes[-1]}", "flat"
+    yield "Lines of `/metrics`, first and last", f"{scrapes[0]} and {scrapes[-1]}"
 
 
 def main(options):
@@ -109,4 +107,4 @@ def main(options):
             endless_stream(folder, 1_000_000 // scale, rng),
             endless_keys(folder, 100_000 // scale, rng),
         )
-        streams.print_table(["Work, with simulated events", "Figure", "Target"], rows)
+        streams.print_table(["Work, with simulated events", "Figure"], rows)

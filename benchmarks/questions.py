@@ -15,18 +15,17 @@ def replay(file, *arguments):
 
 
 def comparisons(folder):
-    def compared(name, what, file, arguments, before, target):
+    def compared(name, what, file, arguments, before):
         bits = replay(file, *arguments)["log_loss_bits"]
-        return [f"`{name}`", what, f"{before:.4f}", f"{bits:.4f}", f"{bits / before:.3f}", target]
+        return [f"`{name}`", what, f"{before:.4f}", f"{bits:.4f}", f"{bits / before:.3f}"]
 
     for name in streams.names(folder):
         file, rows = folder / f"{name}.csv.gz", streams.rows(folder, name)
         plain = replay(file)["log_loss_bits"]
         if "hour" in rows[0]:
-            yield compared(name, "`--side hour`", file, ["--side", "hour"], plain, "under 1")
+            yield compared(name, "`--side hour`", file, ["--side", "hour"], plain)
         if "time" in rows[0]:
-            target = "at most 0.98" if "kasteren" in name else "at most 1.005"
-            yield compared(name, "`--time time`", file, ["--time", "time"], plain, target)
+            yield compared(name, "`--time time`", file, ["--time", "time"], plain)
         if name == "log_hdfs":
             with tempfile.TemporaryDirectory() as scratch:
                 mixed = Path(scratch, "mixed.csv")
@@ -37,9 +36,9 @@ def comparisons(folder):
                 keyed = replay(file, "--key", "case")["log_loss_bits"]
                 for what, before in (("without a key", plain), ("with the key", keyed)):
                     what = f"`--key case`, interleaved, against in order {what}"
-                    yield compared(name, what, mixed, ["--key", "case"], before, "at most 1.02")
+                    yield compared(name, what, mixed, ["--key", "case"], before)
 
 
 def main(options):
-    header = ["Stream", "With", "Before", "After", "Ratio", "Target"]
+    header = ["Stream", "With", "Before", "After", "Ratio"]
     streams.print_table(header, comparisons(options.folder))

@@ -13,7 +13,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 from tests.e2e.servers import Broker, Client, Daemon
 
-TARGET_MS = 100
 CONFIG = """
 [[model.targets]]
 name = "soon"
@@ -61,7 +60,6 @@ def measure(broker: Broker, daemon: Daemon, path: str | None, seconds: float) ->
         f"{1000 * statistics.median(fetches):.0f} ms" if fetches else "",
         f"{len(trips):,}",
         *(f"{trips[int(share * (len(trips) - 1))]:.1f} ms" for share in (0.5, 0.99, 1)),
-        f"at most {TARGET_MS} ms" if path else "",
     )
     return f"| {' | '.join(cells)} |"
 
@@ -76,7 +74,7 @@ def main(options):
         with Client(broker, filters=()) as client:
             fill(client, daemon, streams)
         print(f"From event to prediction, with {streams:,} streams:\n")
-        print("| While fetching | A fetch takes | Events | Median | p99 | Longest | Target |")
-        print("|---|--:|--:|--:|--:|--:|---|")
+        print("| While fetching | A fetch takes | Events | Median | p99 | Longest |")
+        print("|---|--:|--:|--:|--:|--:|")
         for path in (None, "/metrics", "/api/streams"):
             print(measure(broker, daemon, path, seconds))

@@ -20,25 +20,25 @@ def maps():
     symbols, own = sources.alarm_timer(30_000, seed=0)
     bits, report = learnt(symbols)
     figure = f"{report.states} states, {bits:.4f} bits: {bits / own - 1:.2%} over the source's"
-    yield "An alarm timer, 30,000 events", figure, "at most 10 states and 1.5%"
+    yield "An alarm timer, 30,000 events", figure
 
     symbols, _ = sources.twin_symbols(20_000, seed=0)
     machine, tree = (learnt(symbols, candidates=c)[1] for c in (["trees", "machines"], ["trees"]))
     figure = f"{machine.states} states against {tree.states}, "
     figure += f"{tree.cost_bits - machine.cost_bits:.0f} bits cheaper"
-    yield "A merged machine against its tree", figure, "cheaper"
+    yield "A merged machine against its tree", figure
 
     symbols, sides = sources.noisy_copy(10_000, seed=0)
     (bits, report), hidden = learnt(symbols, sides), learnt(symbols, sides, criterion="icost")[1]
     figure = f"{report.states} states, {bits - COPY_BITS:.3f} bits over; ICost {hidden.states}"
-    yield "A noisy copy of a side value", figure, "2 states, at most 0.03; ICost 1"
+    yield "A noisy copy of a side value", figure
 
     symbols, _ = sources.alarm_timer(10_000, seed=0)
     rng = random.Random(0)
     for count in (1, 10):
         sides = [{str(field): rng.randrange(8) for field in range(count)} for _ in symbols]
         extra = learnt(symbols, sides)[0] / learnt(symbols)[0] - 1
-        yield f"Side fields of pure noise: {count}", f"{extra:.2%} more log loss", ""
+        yield f"Side fields of pure noise: {count}", f"{extra:.2%} more log loss"
 
 
 def change(seeds):
@@ -50,7 +50,7 @@ def change(seeds):
         bits = Learner().learn([Event(symbol) for symbol in before + after]).active_bits
         excess.append(fmean(bits[58_000:]) - entropy)
     figure = f"{fmean(excess):.3f} bits over the entropy, at worst {max(excess):.3f}"
-    yield "The active map, 8,000 to 12,000 events after a change", figure, "at most 0.06"
+    yield "The active map, 8,000 to 12,000 events after a change", figure
 
 
 def alerts(count):
@@ -62,9 +62,9 @@ def alerts(count):
         told = Learner(false_alarm_rate=rate).learn(events).alerts
         raised = [alert.kind for alert in told if alert.state == "raised"]
         share = f"{raised.count('unusual') / count:.5f}"
-        yield f"False alarms at a setting of {rate}", share, f"at most {2 * rate}"
+        yield f"False alarms at a setting of {rate}", share
 
 
 def main(options):
     seeds, count = (range(1), 5000) if options.quick else (range(10), 200_000)
-    streams.print_table(["Source", "Figure", "Target"], [*maps(), *change(seeds), *alerts(count)])
+    streams.print_table(["Source", "Figure"], [*maps(), *change(seeds), *alerts(count)])

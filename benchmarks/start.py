@@ -1,4 +1,4 @@
-"""The daemon's time to ready, beside that of an earlier release, and what it holds when idle."""
+"""The daemon's time to ready, beside that of the last release, and what it holds when idle."""
 
 import subprocess
 import tempfile
@@ -9,7 +9,7 @@ from benchmarks import streams
 from benchmarks.daemon import idling
 from tests.e2e.servers import ROOT, Broker, Daemon
 
-RELEASE = "a4be1b7"
+RELEASE = "c272981"
 
 
 def starts(broker, folder, source, idle_seconds):
@@ -34,14 +34,14 @@ def main(options):
         seconds = 1 if options.quick else 10
         ours, theirs = ([*starts(broker, folder, source, seconds)] for source in (ROOT, release))
     lines = []
-    for work, warm, column, form, target in [
-        ("Time to ready, cold kernel cache", 0, 0, "{:.1f} s", "at most 1 (0.5)"),
-        ("Time to ready, warm kernel cache", 1, 0, "{:.1f} s", ""),
-        ("Memory after a cold start", 0, 1, "{:.0f} MiB", "under 250 MiB"),
-        ("Memory after a warm start", 1, 1, "{:.0f} MiB", "under 250 MiB"),
-        ("Idle, share of a core", 1, 2, "{:.2f}%", "under 1%"),
+    for work, warm, column, form in [
+        ("Time to ready, cold kernel cache", 0, 0, "{:.1f} s"),
+        ("Time to ready, warm kernel cache", 1, 0, "{:.1f} s"),
+        ("Memory after a cold start", 0, 1, "{:.0f} MiB"),
+        ("Memory after a warm start", 1, 1, "{:.0f} MiB"),
+        ("Idle, share of a core", 1, 2, "{:.2f}%"),
     ]:
         now, before = ours[warm][column], theirs[warm][column]
         ratio = f"{now / before:.2f}" if column == 0 else ""
-        lines.append([work, form.format(now), form.format(before), ratio, target])
-    streams.print_table(["An empty daemon", "Now", RELEASE, "Ratio", "Must reach (goal)"], lines)
+        lines.append([work, form.format(now), form.format(before), ratio])
+    streams.print_table(["An empty daemon", "Now", "The last release", "Ratio"], lines)

@@ -61,7 +61,7 @@ def counted(events, faults, onset, alerts):
     return [lead(*stop) for stop in stops], under / sum(last - time for time in first.values())
 
 
-def line(name, events, faults, minutes, goal):
+def line(name, events, faults, minutes):
     target = f'name = "stop", symbols = {json.dumps(faults)}, budget = 0.05'
     target += f', within = "{minutes}m", onset = "{minutes}m"'
     with tempfile.TemporaryDirectory() as scratch:
@@ -82,19 +82,17 @@ def line(name, events, faults, minutes, goal):
         f"{warned[len(warned) // 2] / 60:.1f} min" if warned else "",
         f"{score['false_alarms_per_day']:.1f}",
         next((f"`{precursor['symbol']}`" for precursor in score["precursors"]), "none"),
-        goal,
     ]
 
 
 def lines(options):
     if TURBINES in streams.names(options.folder):
-        goal = "15 of 66 in 6% (25)"
-        yield line("Turbine stops, within 1 h", *turbines(options.folder), 60, goal)
+        yield line("Turbine stops, within 1 h", *turbines(options.folder), 60)
     events, faults = simulated(3 if options.quick else 60)
-    yield line("Simulated, within 10 min", events, faults, 10, "90% (99%), and `A30`")
+    yield line("Simulated, within 10 min", events, faults, 10)
 
 
 def main(options):
     header = ["Stops", "Warned of", "Time under warning", "The report says", "By chance"]
-    header += ["Median lead", "False alarms a day", "First precursor", "Must reach (goal)"]
+    header += ["Median lead", "False alarms a day", "First precursor"]
     streams.print_table(header, lines(options))
