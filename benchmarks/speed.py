@@ -127,7 +127,7 @@ def rates(jobs, rounds):
 
 def main(options):
     warm_up()
-    scale, rounds = (20, 1) if options.quick else (1, 7)
+    scale, rounds = (20, 1) if options.quick else (1, 5)
     rows, fifa = (streams.rows(options.folder, n) for n in ("log_hdfs", "click_fifa"))
     rows, fifa = rows[: len(rows) // scale], [row["symbol"] for row in fifa[: len(fifa) // scale]]
     hdfs = [row["symbol"] for row in rows]

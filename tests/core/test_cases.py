@@ -185,3 +185,19 @@ def test_warnings_recover_when_the_sure_sign_changes():
     spans = [(a.time, b.time) for a, b in zip(alerts[::2], alerts[1::2], strict=False)]
     warned = [any(start < fault <= end for start, end in spans) for fault in faults]
     assert sum(warned[90:120]) >= 10 and sum(warned[120:]) >= 27
+
+
+def test_the_chance_of_being_late_is_the_share_of_like_cases_that_were():
+    """The twin counts, among the slow orders that lasted so long, those that were late."""
+    learner, times = Learner(targets=[LATE | {"late_after": "16h"}], **TIMED), defaultdict(list)
+    learner.learn(events := orders(1500))
+    for event in events:
+        times[event.key].append((event.symbol, event.time))
+    lasted = [
+        (last - first) / HOUR for (kind, first), (_, last) in times.values() if kind == "slow"
+    ]
+    learner.learn_one("slow", key="new", time=(now := events[-1].time))
+    for hours in (0, 4, 8, 12, 15):
+        learner.advance(now + hours * HOUR + 1)
+        share = sum(each > 16 for each in lasted) / sum(each > hours for each in lasted)
+        assert learner.predict("new").targets["late"] == pytest.approx(share, abs=0.15)
