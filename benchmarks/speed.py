@@ -167,9 +167,7 @@ def main(options):
     lines += [[name, f"{median(rate[job]):,.0f}", "", ""] for name, job in peers.items()]
     header = ["Work, on `log_hdfs`", "Events a second", "Over River", "Over Vowpal Wabbit"]
     streams.print_table(header, lines)
-    print(
-        f"Log loss: Vowpal Wabbit {wabbit_bits:.3f} bits, streamphi {learn_many(hdfs).mean():.3f}.\n"
-    )
+    print(f"Log loss: Vowpal Wabbit {wabbit_bits:.3f}, streamphi {learn_many(hdfs).mean():.3f}.\n")
     lines = [
         [work, streams.spread(rate[less] / rate[more])]
         for work, more, less in [
