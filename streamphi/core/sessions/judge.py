@@ -59,7 +59,7 @@ class Judge:
 
     def __init__(self, saved: Saved, false_alarm_rate: float, max_symbols: int) -> None:
         self.normal, self._suspects = Kinds(saved.normal, max_symbols), Suspects(saved.suspects)
-        self._noise, self._labels, self._rate = saved.noise, saved.labels, false_alarm_rate
+        self._noise, self.labels, self._rate = saved.noise, saved.labels, false_alarm_rate
         self._number, self._trusted, self._warm = saved.number, saved.trusted, saved.warm
         self._tolerances = signals.tolerances(self._rate, self._trusted)
         self.plain: set[str] = set()
@@ -68,15 +68,19 @@ class Judge:
 
     def saved(self) -> Saved:
         return Saved(
-            *(self.normal.saved(), self._noise, list(self._suspects.all.items()), self._labels),
+            *(self.normal.saved(), self._noise, list(self._suspects.all.items()), self.labels),
             *(self._number, self._trusted, self._warm),
         )
 
-    def label(self, signature: str, normal: bool) -> None:
+    def label(self, signature: str, normal: bool | None) -> None:
+        """None takes a label back."""
         signature = checked_signature(signature)
-        if signature not in self._labels and len(self._labels) >= MOST_LABELS:
+        if normal is None:
+            self.labels.pop(signature, None)
+        elif signature in self.labels or len(self.labels) < MOST_LABELS:
+            self.labels[signature] = bool(normal)
+        else:
             raise ValueError(f"a stream keeps {MOST_LABELS:,} labels at most")
-        self._labels[signature] = bool(normal)
         self.plain.clear()
 
     @property
@@ -117,7 +121,7 @@ class Judge:
         return symbol not in self.normal.holders and self._label_of(symbol) is True
 
     def _label_of(self, symbol: str) -> bool | None:
-        return self._labels.get(symbol_signature(symbol)) if self._labels else None
+        return self.labels.get(symbol_signature(symbol)) if self.labels else None
 
     # Whole sessions
 
@@ -137,7 +141,7 @@ class Judge:
                 if self._label_of(symbol) is False:
                     return self._compared(symbol_signature(symbol), symbols, LABELLED)
             unknown = [symbol for symbol in counts if symbol not in self.normal.holders]
-        label = self._labels.get(kind_signature(symbols)) if self._labels else None
+        label = self.labels.get(kind_signature(symbols)) if self.labels else None
         if label is False:
             return self._compared(kind_signature(symbols), symbols, LABELLED)
 
@@ -145,7 +149,7 @@ class Judge:
         pardoned = [symbol for symbol in unknown if self._label_of(symbol)]
         vouched = trusted or bool(pardoned) or (label is True and symbols not in self.normal.kinds)
         if not vouched and (verdict := self._weigh(symbols, counts, fired, frozen)):
-            if self._labels.get(verdict.signature):
+            if self.labels.get(verdict.signature):
                 return None
             if frozen or verdict.remark == LABELLED or not self._admits(symbols, fired):
                 return verdict
@@ -210,7 +214,7 @@ class Judge:
             verdict = self._compared(kind_signature(symbols), symbols, "its symbols are rare")
         else:
             return None
-        if self._labels.get(verdict.signature) is False:
+        if self.labels.get(verdict.signature) is False:
             verdict.remark = LABELLED
         return verdict
 
@@ -370,4 +374,4 @@ class Judge:
     @property
     def memory_bytes(self) -> int:
         suspects = Suspects.BYTES * len(self._suspects.all)
-        return self.normal.memory_bytes + suspects + LABEL_BYTES * len(self._labels)
+        return self.normal.memory_bytes + suspects + LABEL_BYTES * len(self.labels)
