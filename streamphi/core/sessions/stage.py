@@ -92,7 +92,7 @@ class Sessions(Stage[tuple[()]]):
         if rows.kind == EVENTS:
             self._take_events(rows)
         elif rows.kind == PASS:
-            self._clear(When(row.seq - 1, row.time, rows.frozen), between=True)
+            self._clear(When(row.seq - 1, self.due, rows.frozen), between=True)
         elif rows.kind == CLOSE:
             self._take_closing(rows.keys[0], rows.why, When(row.seq, row.time, rows.frozen))
         elif rows.kind == MISSED:
@@ -106,7 +106,7 @@ class Sessions(Stage[tuple[()]]):
         columns = rows.keys, rows.symbols, rows.column("now"), rows.column("ends")
         for key, symbol, time, last in zip(*columns, strict=True):
             if time >= self.due:
-                self._clear(When(seq, time, frozen), between=True)
+                self._clear(When(seq, self.due, frozen), between=True)
             seq += 1
             if symbol is None:
                 if last:

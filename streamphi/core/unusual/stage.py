@@ -50,7 +50,7 @@ class Unusual(Stage[HourTables]):
 
     def take(self, rows: Rows) -> None:
         if rows.kind == PASS:
-            self._clear(rows.first.seq - 1, rows.first.time, between=True)
+            self._clear(rows.first.seq - 1, self.due, between=True)
         elif rows.kind == EVENTS:
             timed = self._knows_hours and (rows.count > 1 or rows.first.minute >= 0)
             odd = self._at_odd_hours(rows) if timed else {}
@@ -72,7 +72,7 @@ class Unusual(Stage[HourTables]):
     def _take_event(self, rows: Rows, at: int, wrong_hour: str | None) -> None:
         seq, time, now = rows.first.seq + at, rows.at(at, "time"), rows.at(at, "now")
         if time >= self.due and rows.heard_by == ALL:
-            self._clear(seq - 1, time, between=True)
+            self._clear(seq - 1, self.due, between=True)
         expected = rows.expected.get(at) if rows.expected else None
         if wrong_hour or expected is not None:
             alert = Alert(
