@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.text import Text
 
 from streamphi.cli.dead_targets import dead_symbols
-from streamphi.core.options import ModelSettings
+from streamphi.core.options import ModelSettings, Target
 from streamphi.core.values import Event
 from streamphi.reports.wording import printable
 from streamphi.settings import Settings
@@ -56,7 +56,7 @@ class CheckPrinter:
             topics = ", ".join(given.topic)
             self.say(f"inputs[{number}]: {_what_is_read(given)} of {topics} -> {given.stream}")
         for name, model in settings.streams.items():
-            facts = [f"target {target.name} within {target.within}" for target in model.targets]
+            facts = [f"target {target.name} {_question(target)}" for target in model.targets]
             if model.timezone != settings.model.timezone:
                 facts.append(f"time zone {model.timezone}")
             if (own := _session_ending(model)) != ending:
@@ -155,8 +155,19 @@ class CheckPrinter:
             model = settings.for_stream(given.stream)
             if given.time and model.time == "none":
                 yield f'inputs[{number}] reads a time, which informs nothing without time = "event"'
-            if given.field and not given.time and model.time == "event":
+            if given.alive and model.time == "none":
+                yield f"inputs[{number}] gives signs of life, which tell nothing without time"
+            if (given.field or not given.has_symbol) and not given.time and model.time == "event":
                 yield f'inputs[{number}] names no time field, but its stream has time = "event"'
+
+
+def _question(target: Target) -> str:
+    if target.late_after:
+        return f"late after {target.late_after}"
+    if target.reading is None:
+        return f"within {target.within}"
+    limit = f"above {target.above:g}" if target.below is None else f"below {target.below:g}"
+    return f"({target.reading} {limit}) within {target.within}"
 
 
 def _what_is_read(given: Input) -> str:
@@ -174,6 +185,8 @@ def _session_ending(model: ModelSettings) -> str:
     'at logout, or when idle for 30m'
     """
     ways = [f"at {' or '.join(model.end_symbols)}"] if model.end_symbols else []
+    if model.marked_ends:
+        ways.append("at an event that is marked as the end")
     if model.key_timeout != "auto":
         ways.append(f"when idle for {model.key_timeout}")
     return ", or ".join(ways) if model.judges_sessions else ""

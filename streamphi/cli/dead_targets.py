@@ -68,8 +68,19 @@ def _may_feed(given: Input, table: str) -> bool:
 
 
 def _cause(target: Target, model: ModelSettings, inputs: list[Input]) -> str | None:
-    if target.within == END and not model.end_symbols:
-        return 'within = "end" needs end_symbols, which say when a key ends'
+    if target.within == END and not model.keys_end:
+        asks = "late_after" if target.late_after else 'within = "end"'
+        return f"{asks} needs end_symbols or marked_ends, which say when a key ends"
+    if target.late_after:
+        comes = not inputs or any(given.due or _takes_objects(given) for given in inputs)
+        return None if comes or target.late_after != "due" else "no input names a due field"
+    if target.reading:
+        names = [name for given in inputs for name in given.readings]
+        if not inputs or any(map(_takes_objects, inputs)):
+            return None
+        if any(_fits(target.reading, name, None) for name in names):
+            return None
+        return f"no input gives the reading {target.reading!r}{_hint(target.reading, names)}"
     steps = [target.symbols]
     for pattern in (each for each in model.patterns if each.name == target.pattern):
         steps = [step for step in pattern.steps if "*" not in step]
@@ -81,6 +92,12 @@ def _cause(target: Target, model: ModelSettings, inputs: list[Input]) -> str | N
                 hint = '. bins = "auto" chooses its own ranges: give edges and labels'
             return f"no input gives {' or '.join(map(repr, step))}{hint}"
     return None
+
+
+def _takes_objects(given: Input) -> bool:
+    """Whether its payloads may be streamphi's own event objects, with any of their fields."""
+    of_text = given.format == "text" and not (given.field or given.regex or given.mask)
+    return of_text and "{value}" in given.symbol
 
 
 def _hint(wrong: str, names: list[str]) -> str:

@@ -65,17 +65,17 @@ def entities(settings: ModelSettings, state_topic: str) -> dict[str, Json]:
             found[f"expected_{slug(name)}"] = {**time, "name": f"{name} expected"}
     for pattern in settings.patterns:
         found[f"pattern_{slug(pattern.name)}"] = {**time, **attributes, "name": pattern.name}
-    return {field: entity | _templates(field, entity) for field, entity in found.items()}
+    return {field: entity | templates(field, entity) for field, entity in found.items()}
 
 
-def _templates(field: str, entity: Json) -> Json:
+def templates(field: str, entity: Json) -> Json:
     """An absent alert is off. Any other absent value is None, which is shown as unknown."""
     absent = "'OFF'" if entity["platform"] == "binary_sensor" else "None"
-    templates = {"value_template": f"{{{{ value_json.get('{field}', {absent}) }}}}"}
+    found = {"value_template": f"{{{{ value_json.get('{field}', {absent}) }}}}"}
     if "json_attributes_topic" in entity:
         about = f"value_json.get('about', {{}}).get('{field}', {{}})"
-        templates["json_attributes_template"] = f"{{{{ {about} | tojson }}}}"
-    return templates
+        found["json_attributes_template"] = f"{{{{ {about} | tojson }}}}"
+    return found
 
 
 def state(summary: Summary) -> Json:

@@ -12,16 +12,19 @@ import msgspec
 from streamphi.core.options import ModelSettings
 from streamphi.stream.summary import Summary
 from streamphi.wire.entities import entities, slug, state
+from streamphi.wire.forecast_entities import PREFIX, ForecastSensors
 from streamphi.wire.topics import Topics
 
 Messages = list[tuple[str, bytes]]
 
 _NAME_LENGTH = 100  # Characters of a stream's name in its device's, which starts each entity's id.
+_MOST_STREAMS = 10_000  # That may have forecast sensors. Home Assistant is slow long before.
 _ORIGIN = {"name": "streamphi", "sw_version": version("streamphi")}
 
 
 class _Component(msgspec.Struct):
     platform: str
+    name: str = ""
 
 
 class _Announced(msgspec.Struct):
@@ -40,18 +43,29 @@ class HomeAssistant:
     def __init__(self, topics: Topics, client_id: str, discovery_prefix: str) -> None:
         self._topics = topics
         self._availability = topics.status(client_id)
+        self._shown: dict[str, tuple[ModelSettings, ForecastSensors]] = {}
         self._devices = f"{discovery_prefix}/device"
         self.birth_topic = f"{discovery_prefix}/status"
         self.subscriptions = [self.birth_topic, f"{self._devices}/+/config"]
 
     def announce(self, stream: str, settings: ModelSettings) -> Messages:
+        self._sensors(stream, settings)
         return [self._config(stream, self._components(stream, settings))]
 
     def update(self, stream: str, summary: Summary) -> Messages:
-        """The stream's state. It need not be sent if it equals the last one."""
-        return [(self._topics.homeassistant(stream), msgspec.json.encode(state(summary)))]
+        """The stream's state, after any change to its sensors. A repeat need not be sent."""
+        fields = state(summary)
+        configs: Messages = []
+        if stream in self._shown:
+            settings, sensors = self._shown[stream]
+            any_new, gone = sensors.note(summary.prediction, summary.last_event_time)
+            sensors.add_to(fields)
+            if any_new or gone:
+                configs = self._without(stream, settings, dict.fromkeys(gone, "sensor"))
+        return [*configs, (self._topics.homeassistant(stream), msgspec.json.encode(fields))]
 
     def remove(self, stream: str) -> Messages:
+        self._shown.pop(stream, None)
         return [(self._config_topic(stream), b""), (self._topics.homeassistant(stream), b"")]
 
     def tidy(
@@ -67,10 +81,27 @@ class HomeAssistant:
             return []
         if (settings := shown(stream)) is None:
             return self.remove(stream)
+        sensors = self._sensors(stream, settings)
+        for field, component in old.components.items():
+            if field.startswith(PREFIX) and component.name:
+                sensors.recall(field, component.name)
         kept = self._components(stream, settings)
-        # An entity that is merely left out lingers. One cut down to its platform is removed.
-        gone = {n: {"platform": c.platform} for n, c in old.components.items() if n not in kept}
-        return [self._config(stream, kept | gone), self._config(stream, kept)] if gone else []
+        gone = {field: c.platform for field, c in old.components.items() if field not in kept}
+        return self._without(stream, settings, gone) if gone else []
+
+    def _sensors(self, stream: str, settings: ModelSettings) -> ForecastSensors:
+        """The stream's forecast sensors, which are announced with these settings from now on."""
+        sensors = self._shown[stream][1] if stream in self._shown else ForecastSensors()
+        if stream in self._shown or len(self._shown) < _MOST_STREAMS:
+            self._shown[stream] = settings, sensors
+        return sensors
+
+    def _without(self, stream: str, settings: ModelSettings, gone: dict[str, str]) -> Messages:
+        """An entity that is merely left out lingers. One cut down to its platform is removed."""
+        kept = self._components(stream, settings)
+        stubs = {field: {"platform": platform} for field, platform in gone.items()}
+        removal = [self._config(stream, kept | stubs)] if gone else []
+        return [*removal, self._config(stream, kept)]
 
     def _config_topic(self, stream: str) -> str:
         return f"{self._devices}/{_device_id(stream)}/config"
@@ -89,9 +120,13 @@ class HomeAssistant:
         )
 
     def _components(self, stream: str, settings: ModelSettings) -> dict[str, Any]:
+        state_topic = self._topics.homeassistant(stream)
+        found = entities(settings, state_topic)
+        if stream in self._shown:
+            found |= self._shown[stream][1].entities(state_topic)
         return {
             name: entity | {"unique_id": f"{_device_id(stream)}-{name}"}
-            for name, entity in entities(settings, self._topics.homeassistant(stream)).items()
+            for name, entity in found.items()
         }
 
 

@@ -103,6 +103,7 @@ def test_a_file_without_messages(tmp_path):
 
 
 STATES = 'map = { 8 = "Aborting" }'
+ENDS = '[model]\ntime = "arrival"\nend_symbols = ["done"]'
 JAMS = '[[model.patterns]]\nname = "jams"\nsteps = ["*", ["jam", "stall"]]'
 
 
@@ -110,7 +111,9 @@ def with_target(tmp_path, reading, target, more=""):
     lines = ["[[inputs]]", 'topic = "a/+"', 'stream = "line/{topic[1]}"', reading]
     lines += ["[[inputs]]", 'topic = "b"', 'stream = "oven"', more]
     lines += ['[[streams."line/+".targets]]', 'name = "stop"', target]
-    return written(tmp_path, "\n".join(lines + ["within = 3"] * ("within" not in target)), "a.toml")
+    if "within" not in target and "late_after" not in target:
+        lines.append("within = 3")
+    return written(tmp_path, "\n".join(lines), "a.toml")
 
 
 @pytest.mark.parametrize(
@@ -127,6 +130,10 @@ def with_target(tmp_path, reading, target, more=""):
         ("", 'pattern = "jam"', JAMS, "no pattern is called 'jam'"),
         ('only = ["run"]', 'pattern = "jams"', JAMS, "'jam' or 'stall'"),
         ("", 'symbols = ["x"]\nwithin = "end"', "", "needs end_symbols"),
+        ('readings = ["temp"]', 'reading = "tmep"\nabove = 9', "", "Did you mean 'temp'?"),
+        ('readings = ["temp"]', 'symbols = ["temp"]', "", "no input gives 'temp'"),
+        ("", 'late_after = "1d"', "", "late_after needs end_symbols"),
+        ('field = "a"', 'late_after = "due"', ENDS, "no input names a due field"),
     ],
 )
 def test_a_target_that_can_never_match_is_refused(tmp_path, reading, target, more, cause):
@@ -141,7 +148,9 @@ def test_a_target_that_can_never_match_is_refused(tmp_path, reading, target, mor
         ('map = { ON = "on" }', 'symbols = ["fault"]', ""),
         ('symbol = "{topic[1]} {value}"\nonly = ["on"]', 'symbols = ["a b on"]', ""),
         ('only = ["stall"]', 'pattern = "jams"', JAMS),
-        ("", 'symbols = ["x"]\nwithin = "end"', '[model]\nend_symbols = ["done"]'),
+        ("", 'symbols = ["x"]\nwithin = "end"', ENDS),
+        ('readings = { "{topic[1]}" = "@" }', 'reading = "temp"\nbelow = 0', ""),
+        ('field = "a"\ndue = "by"', 'late_after = "due"', ENDS),
     ],
 )
 def test_a_target_that_may_match_is_valid(tmp_path, reading, target, more):

@@ -42,8 +42,8 @@ def test_home(broker, start_daemon, tmp_path):
     bounce = [("zigbee2mqtt/front_door", {"contact": shut}) for shut in (False, True, False, True)]
     with Client(broker, ["streamphi/#", "homeassistant/#"]) as client:
         send(client, [*bounce, *morning * 40, *morning[:3]])
-        send(client, [("tele/washer/SENSOR", {"ENERGY": {"Power": w}}) for w in (0, 6, 412, 4)])
-        assert client.wait_seq("washer", 2)["symbol"] == "washing"
+        send(client, [("tele/washer/SENSOR", {"ENERGY": {"Power": w}}) for w in (6, 0, 412, 1900)])
+        assert client.wait_seq("washer", 2)["symbol"] == "heating"  # The pause was too short.
         last = client.wait_seq("house", 20 + 1 + 4 * 40 + 1)
         assert (last["seq"], last["symbol"], last["next"]) == (182, "up/bedroom", "hall")
         assert last["targets"] == {"door_soon": None}  # It has only just been opened.
@@ -80,7 +80,10 @@ def test_plant(broker, start_daemon):
         client.publish("plant/line1/recipe", "jam-250g", retain=True)
         daemon = start_daemon(config=ROOT / "config/plant.toml")
         last_words = [("plant/line1/capper/alarms", {"active": [6]}), ("plant/oven/temp", "204")]
+        last_words += [("plant/pumps/p7/telemetry", {"temperature": 71, "meter": {"flow": 3}})]
         send(client, messages + last_words)
+        pump = client.wait_seq("pumps", 1)
+        assert (pump["key"], pump["symbol"], [*pump["targets"]]) == ("p7", None, ["hot"])
         assert client.wait_seq("oven", 1)["symbol"] == "hot"
         topic = "streamphi/predictions/plant/line1"
         until(lambda: daemon.metric("streamphi_backlog_bytes") == 0)

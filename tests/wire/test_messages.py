@@ -163,7 +163,7 @@ def test_overlong_keys_ids_and_side_values_are_cut_and_stay_distinct(size):
 
 def test_other_devices_are_routine_with_the_shipped_config():
     wire = Wire((Path(__file__).parents[2] / "config/home.toml").read_text(encoding="utf-8"))
-    others = [{"state": "ON"}, {"temperature": 2}, {"action": ""}, "online", b"\xff\xd8\xff", b""]
+    others = [{"state": "ON"}, {"pressure": 2}, {"action": ""}, "online", b"\xff\xd8\xff", b""]
     assert {outcome[1:] for outcome in wire.each("zigbee2mqtt/thing", *others)} <= ROUTINE
 
 

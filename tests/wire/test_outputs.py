@@ -107,3 +107,35 @@ def test_the_devices_of_others_are_left_alone():
     [theirs] = HomeAssistant(TOPICS, "two", "homeassistant").announce("house", ModelSettings())
     for payload in (theirs[1], b"", b"\xff", b'{"components": 1}'):
         assert HOME.tidy(theirs[0], payload, {}.get) == []
+
+
+def forecast(home, key, now=0.0, **horizons):
+    readings = {"temp": {"value": 20.0, "abnormal": False, "next": None, **horizons}}
+    prediction = replace(PREDICTION, key=key, readings=readings)
+    *configs, (_, state) = home.update("s", Summary(None, 0, prediction, last_event_time=1 + now))
+    return [json.loads(config)["components"] for _, config in configs], json.loads(state)
+
+
+def test_each_keys_forecast_is_a_sensor_from_its_first_until_a_month_after_its_last():
+    home = HomeAssistant(TOPICS, "one", "homeassistant")
+    home.announce("s", ModelSettings())
+    assert forecast(home, "attic")[0] == []
+    [components], _ = forecast(home, "attic", **{"1h": [20.04, 21.06, 22.51]})
+    [attic] = [field for field, c in components.items() if c["name"] == "attic temp in 1h"]
+    _, state = forecast(home, "hall", next=[1.0, 2.0, 3.0])
+    assert (state[attic], state["about"][attic]) == (21.1, {"low": 20.0, "high": 22.5})
+    assert forecast(home, "hall", next=[1.0, 2.5, 3.0])[0] == []
+
+    [announced] = home.announce("s", ModelSettings())
+    restarted = HomeAssistant(TOPICS, "one", "homeassistant")
+    assert restarted.tidy(*announced, lambda _: ModelSettings()) == []
+    assert restarted.announce("s", ModelSettings()) == [announced]
+
+    (removal, final), _ = forecast(home, "hall", 31 * 86_400, next=[1.0, 2.0, 3.0])
+    assert removal[attic] == {"platform": "sensor"} and attic not in final
+
+
+def test_forecast_sensors_are_bounded():
+    home = HomeAssistant(TOPICS, "one", "homeassistant")
+    home.announce("s", ModelSettings())
+    assert sum(len(forecast(home, str(n), next=[1.0, 2.0, 3.0])[0]) for n in range(70)) == 64

@@ -266,3 +266,17 @@ def test_rebirths_are_limited_for_each_node_and_in_all():
 def test_protobuf_is_imported_only_when_needed():
     code = "import sys, streamphi.wire.decoder; sys.exit('google.protobuf' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("readings", "name"),
+    [
+        ('{ "{metric}" = "value" }', "Temp"),
+        ('{ "{metric}" = "@" }', "Temp"),
+        ('{ t = "Temp" }', "t"),
+    ],
+)
+def test_numeric_metrics_are_readings(readings, name):
+    decoded = born(f"readings = {readings}").decode(DDATA, MADE["both"])
+    [(_, [event])] = decoded.batches
+    assert (event.symbol, event.readings, decoded.skips) == (None, {name: -7}, ["filtered"])
