@@ -1,0 +1,153 @@
+"""Episodes: a series is abnormal from a reading that goes too far until it is calm, or accepted.
+
+Nothing is learnt as normal during an episode. A brief one then widens the ranges a little, and more
+if others came lately, so that a recurring spike becomes usual and one glitch does no harm. A
+lasting one teaches nothing, until the change has stood for long or come often: then it is accepted.
+"""
+
+from streamphi.core.kit.compiling import Item, helper
+from streamphi.core.readings.normal import (
+    FEWEST_LEARNT,
+    NEARLY,
+    follow_signs,
+    learn_normal,
+    reasons_against,
+)
+from streamphi.core.readings.profiles import (
+    MOST_COUNTED,
+    forget_profiles,
+    learn_state,
+    learn_times,
+)
+from streamphi.core.readings.state import (
+    DAY,
+    DAY_SECONDS,
+    HOUR,
+    HUGE,
+    QUICK,
+    SIGNS,
+    SLOW,
+    STATE,
+    VALUE,
+)
+
+CALM = 12  # Normal readings in a row that end an episode.
+LASTING = 46  # Readings. A shorter episode is brief.
+STANDING_INTERVALS = 3  # A change is accepted after so many, or after a day if that is sooner.
+EACH_EPISODE = 0.15  # Of that time, besides its own length.
+MEMORY = 4  # Intervals, in which past episodes fade.
+WIDENING, FURTHER_WIDENING = 0.72, 3.0  # Ranges, after a brief episode; and times, for each before.
+UNTIMED_SECONDS = 60.0  # What a reading counts for, where there are no times.
+FAR = 100.0  # Ranges. A change that went further is not added to the old normal.
+LONGEST_RUN = 1 << 28
+
+
+@helper
+def _start_over(series: Item, value: float) -> None:
+    """Forget what was normal, and measure from this value."""
+    series.origin, series.learnt = value, 0
+    series.tamed = series.grain = series.changes = series.longest_run = series.last_run = 0
+    for sign in range(SIGNS):
+        series.signs[sign] = series.centres[sign] = 0.0
+    forget_profiles(series)
+
+
+@helper
+def _widen(series: Item, ranges: float) -> None:
+    """Stretch each range towards the episode's extremes, by so many times its width at most."""
+    constant = series.highs[VALUE] == series.lows[VALUE]
+    for sign in range(SIGNS):
+        low, high = series.lows[sign], series.highs[sign]
+        most = HUGE if constant else ranges * (high - low)
+        series.lows[sign] = min(low, max(low - most, series.least[sign]))
+        series.highs[sign] = max(high, min(high + most, series.most[sign]))
+
+
+@helper
+def _accept(series: Item, is_over: bool) -> None:
+    """A level that is far from the old one replaces it, unless the last change did that too."""
+    low, high, level = series.lows[VALUE], series.highs[VALUE], series.signs[VALUE]
+    width = high - low
+    away = not is_over and max(level - high, low - level) > width
+    far = series.most[VALUE] - series.least[VALUE] > FAR * width
+    series.moved = (away and not series.moved) or (far and not (is_over or away))
+    series.accepted, series.stood = True, 0.0
+    if series.moved:
+        series.learnt = 0
+        return
+    _widen(series, HUGE)
+    for sign in (QUICK, SLOW):  # They saw only tamed values.
+        if is_over:
+            series.lows[sign], series.highs[sign] = series.lows[VALUE], series.highs[VALUE]
+    for sign in range(DAY, STATE + 1):
+        series.signs[sign] = 0.0
+    series.longest_run = max(series.longest_run, series.run, series.last_run)
+    series.grace = FEWEST_LEARNT
+    forget_profiles(series)
+
+
+@helper
+def _go_on(head: Item, series: Item, reasons: int, seconds: float, frozen: bool) -> None:
+    """Add a reading to the episode, which it may begin or end."""
+    for sign in range(SIGNS):
+        if not series.length:
+            series.least[sign] = series.most[sign] = series.centres[sign]
+        if abs(series.value) <= HUGE:
+            series.least[sign] = min(series.least[sign], series.signs[sign])
+            series.most[sign] = max(series.most[sign], series.signs[sign])
+    series.length = min(series.length + 1, LONGEST_RUN)
+    series.reasons |= reasons & ~NEARLY
+    series.calm = 0 if reasons else series.calm + 1
+    is_over, lasting = series.calm >= CALM, series.length >= LASTING
+    if lasting:
+        series.half_hour_sum = series.half_hour_count = 0
+    if not frozen:
+        earlier = min(series.stood, 2.0) / EACH_EPISODE
+        patience = min(STANDING_INTERVALS * head.interval, DAY_SECONDS)
+        series.stood += min(seconds, HOUR) / patience + EACH_EPISODE * is_over
+        if lasting and series.stood >= 1:
+            _accept(series, is_over)
+            series.length = series.reasons = 0
+            return
+        if is_over and not lasting:
+            _widen(series, WIDENING * FURTHER_WIDENING**earlier)
+    if is_over:
+        if lasting:
+            series.signs[SLOW] = series.signs[QUICK]
+        series.length = series.reasons = 0
+
+
+@helper
+def judge(
+    head: Item, series: Item, row: Item, key: Item, gap: float, wild: bool, frozen: bool
+) -> None:
+    """Judge the series' new `value`, and learn it if it is normal. `key` has the state before."""
+    value, symbol = series.value, row.symbol or key.symbol
+    seconds = max(gap, 0.0) if gap == gap else UNTIMED_SECONDS
+    warm = series.learnt >= FEWEST_LEARNT and row.seq > head.warm_up and not series.grace
+    judged, huge = bool(warm or series.length), abs(value) > HUGE
+    if not judged and (wild or huge or frozen):
+        return
+    if not series.learnt:
+        _start_over(series, value)
+    level = min(max(value, -HUGE), HUGE) - series.origin
+    if level == series.signs[VALUE]:
+        series.run = min(series.run + 1, LONGEST_RUN)
+    else:
+        series.last_run, series.run = series.run, 0
+    series.settled = min(series.settled + 1, MOST_COUNTED) if symbol == series.last_symbol else 0
+    series.last_symbol = symbol
+
+    known = follow_signs(series, level, symbol, judged)
+    reasons = reasons_against(head, series, known) if judged else 0
+    if reasons & ~NEARLY or series.length:
+        _go_on(head, series, reasons, seconds, frozen)
+        if 0 < series.length < LASTING and not (frozen or huge):
+            learn_times(series, series.tamed)
+    elif not frozen:
+        series.grace = max(series.grace - 1, 0)
+        series.stood /= 1 + seconds / (MEMORY * head.interval)
+        learn_normal(head, series, seconds)
+        learn_times(series, series.tamed)
+        if symbol:
+            learn_state(series, series.tamed, key.symbol, symbol)

@@ -1,0 +1,162 @@
+"""What is normal for a series, and whether its latest reading is.
+
+Each sign has a range: all that it has been while the series was normal, narrowed a little each
+week. A sign goes too far when it passes its range by a margin, which is a share of that range. So
+noise, skew and bursts need no model, and a reading that wanders takes its range along.
+
+A shift or a drift could take a range along too, in small steps. So the quick mean also goes too
+far when it is at a new extreme and many standard deviations from its centre.
+
+Every limit is wider where more readings share the allowance for false alerts, where the range
+rests on little evidence, and after recent alerts.
+"""
+
+import math
+
+from streamphi.core.kit.compiling import Item, helper
+from streamphi.core.readings.profiles import SETTLING, state_of, week_offset
+from streamphi.core.readings.state import (
+    DAY,
+    HOUR,
+    QUICK,
+    ROUGH,
+    SIGNS,
+    SLOW,
+    STATE,
+    STEP,
+    STUCK,
+    VALUE,
+    WEEK,
+    WEEK_SECONDS,
+)
+
+FEWEST_LEARNT = 50  # Readings, before a series is judged.
+FEWEST_CHANGES = 6  # Until a series has changed so often, only its value is judged.
+FEWEST_DAYS, FEWEST_DAYS_FOR_WEEK = 2, 9
+FORMING = 10  # Readings that the smoothed signs need, before their ranges begin.
+QUICK_RATE, SLOW_RATE, GAP_RATE, ROUGH_RATE = 0.18, 0.06, 0.38, 0.1
+TAMING = 0.5  # Ranges beyond its range. No other sign sees more of a value.
+MARGINS = (0.029, 0.045, 0.043, 0.045, 0.028, 0.1, 0.12, 0.1)  # By sign, before any widening.
+LEAST_MARGIN = 0.002  # Of the value's range, for a sign that has hardly varied.
+GRAINS = 2.5  # A value may always pass its range by so many of its smallest steps,
+CONSTANT_MARGIN = 0.02  # or by this share, if it never changed.
+BY_RARITY, BY_CROWD, BY_WANDERING, MOST_BY_WANDERING = 0.78, 1.7, 18.0, 30.0
+USUAL_OWED = 3.4  # With so many alerts owed, the margins are doubled.
+MOST_CAUTION = 25.0
+SHIFT, STILL_SHIFTED = 3.7, 2.8  # Standard deviations.
+SHIFT_BY_RARITY, SHIFT_BY_CROWD, SHIFT_BY_WANDERING, SHIFT_BY_SLOWNESS = 1.7, 1.3, 38.0, 0.19
+STILL_OUT = 0.39  # Of a margin: an episode goes on while a sign is further out.
+STUCK_TIMES, STUCK_READINGS, STUCK_CHANGES = 3, 20, 20
+FADING = 0.031  # Of a range, in a week or a longer interval.
+NEARLY = 1 << 15  # In place of a reason: not too far, but not yet normal.
+_LEVELS = (1 << QUICK) | (1 << SLOW)
+
+
+@helper
+def follow_signs(series: Item, level: float, symbol: int, judged: bool) -> int:
+    """Work out the signs for a new value, less the origin. Returns a bit for each that is known."""
+    signs, tamed, width = series.signs, level, series.highs[VALUE] - series.lows[VALUE]
+    if judged and width:
+        slack = TAMING * width
+        tamed = min(max(level, series.lows[VALUE] - slack), series.highs[VALUE] + slack)
+    share = 1 / (series.learnt + 1)
+    signs[VALUE], signs[STEP], series.tamed = level, tamed - series.tamed, tamed
+    signs[QUICK] += (tamed - signs[QUICK]) * max(QUICK_RATE, share)
+    signs[SLOW] += (tamed - signs[SLOW]) * max(SLOW_RATE, share)
+    signs[ROUGH] += (abs(signs[STEP]) - signs[ROUGH]) * max(ROUGH_RATE, share)
+    known = (1 << VALUE) | _LEVELS | (1 << STEP) | (1 << ROUGH)
+
+    half_hour = max(series.minute, 0) // 30 % 48
+    if series.minute >= 0 and (days := series.days[half_hour]):
+        off = tamed - series.day[half_hour]
+        signs[DAY] += (off - signs[DAY]) * GAP_RATE
+        signs[WEEK] += (off - week_offset(series, series.minute) - signs[WEEK]) * GAP_RATE
+        known |= (days >= FEWEST_DAYS) << DAY | (days >= FEWEST_DAYS_FOR_WEEK) << WEEK
+    state = state_of(series, symbol) if symbol and series.settled >= SETTLING else -1
+    if state >= 0 and series.state_counts[state] > 2 * SETTLING:
+        signs[STATE] += (tamed - series.state_levels[state] - signs[STATE]) * GAP_RATE
+        known |= (series.state_counts[state] >= FEWEST_LEARNT) << STATE
+    return known if series.changes >= FEWEST_CHANGES else 1 << VALUE
+
+
+@helper
+def _excess(series: Item, sign: int) -> float:
+    """How far a sign is outside its range. One that lags counts only while its cause goes on."""
+    now = also = series.signs[sign]
+    if sign == ROUGH:
+        return float(min(now, abs(series.signs[STEP])) - series.highs[sign])
+    if sign == SLOW:
+        also = series.signs[QUICK]
+    return float(max(min(now, also) - series.highs[sign], series.lows[sign] - max(now, also)))
+
+
+@helper
+def _least_margin(series: Item, sign: int) -> float:
+    if sign != VALUE and sign != STEP:
+        return float(LEAST_MARGIN * (series.highs[VALUE] - series.lows[VALUE]))
+    return float(GRAINS * series.grain or CONSTANT_MARGIN * abs(series.origin))
+
+
+@helper
+def reasons_against(head: Item, series: Item, known: int) -> int:
+    """A bit for each reason why the series is abnormal now, or NEARLY, or 0."""
+    stuck = series.run > STUCK_TIMES * series.longest_run + STUCK_READINGS
+    reasons, outside = (stuck and series.changes >= STUCK_CHANGES) << STUCK, 0
+    for sign in range(SIGNS):
+        outside |= (_excess(series, sign) > 0) << sign
+    if not (outside & known or series.length):
+        return reasons
+
+    each_interval = head.interval / series.gap if series.gap else 1 / head.rate
+    rarity = math.log1p(head.series * each_interval / series.learnt)
+    crowd = math.log(head.series)
+    caution = min(1 + (head.owed / USUAL_OWED) ** 2, MOST_CAUTION)
+    # This is small for noise. For a random walk it stays large, however long that goes on.
+    wandering = series.variances[VALUE] / (series.step_squares * series.learnt + 1e-300)
+    widening = (1 + BY_RARITY * rarity + BY_CROWD * crowd) * caution
+    widening *= min(1 + BY_WANDERING * wandering, MOST_BY_WANDERING)
+    for sign in range(SIGNS):
+        margin = MARGINS[sign] * widening * (series.highs[sign] - series.lows[sign])
+        margin, excess = max(margin, _least_margin(series, sign)), _excess(series, sign)
+        if known >> sign & 1 and excess > STILL_OUT * margin:
+            reasons |= 1 << sign if excess > margin else NEARLY
+
+    slowness = series.variances[SLOW] / (series.variances[VALUE] + 1e-300)
+    deviation = math.sqrt(series.variances[QUICK])
+    deviation *= 1 + SHIFT_BY_WANDERING * wandering + SHIFT_BY_SLOWNESS * slowness
+    shift = abs(series.signs[QUICK] - series.centres[QUICK])
+    limit = math.sqrt((SHIFT**2 + SHIFT_BY_RARITY * rarity + SHIFT_BY_CROWD * crowd) * caution)
+    if (outside & known) >> QUICK & 1 and shift > limit * deviation:
+        reasons |= 1 << QUICK
+    elif series.reasons & _LEVELS and shift > STILL_SHIFTED * deviation:
+        reasons |= NEARLY
+    return reasons
+
+
+@helper
+def learn_normal(head: Item, series: Item, seconds: float) -> None:
+    """Take the present signs as normal. `seconds` have passed since the last reading."""
+    series.learnt += 1
+    share, step = 1 / series.learnt, abs(series.signs[STEP])
+    for sign in range(SIGNS):
+        now = series.signs[sign]
+        off = now - series.centres[sign]
+        series.centres[sign] += off * share
+        if sign <= SLOW:
+            series.variances[sign] = (1 - share) * (series.variances[sign] + share * off * off)
+        if series.learnt < (2 if sign == VALUE else FORMING):
+            series.lows[sign] = series.highs[sign] = now
+        series.lows[sign] = min(series.lows[sign], now)
+        series.highs[sign] = max(series.highs[sign], now)
+    series.step_squares += (step * step - series.step_squares) * share
+    if step:
+        series.grain = min(series.grain or step, step)
+        series.changes = min(series.changes + 1, STUCK_CHANGES)
+        series.longest_run = max(series.longest_run, series.last_run)
+
+    series.unfaded += FADING * min(seconds, HOUR) / max(head.interval, WEEK_SECONDS)
+    if series.unfaded > 1e-3:  # Less would be lost in rounding.
+        for sign in range(SIGNS):
+            series.lows[sign] += (series.centres[sign] - series.lows[sign]) * series.unfaded
+            series.highs[sign] += (series.centres[sign] - series.highs[sign]) * series.unfaded
+        series.unfaded = 0

@@ -1,0 +1,149 @@
+"""What the stage for readings knows. A series is one key's values under one name.
+
+A key's series are a linked list in a pool, in the order of their names' numbers. Row 0 of the pool
+stays blank, so it ends each list. A series has an outlook for its next value, and one for each
+horizon. A name has a regression for each of those, which all keys share.
+"""
+
+from typing import Annotated, NamedTuple
+
+from streamphi.core.kit.compiling import Array, layout
+from streamphi.core.kit.tables import KEY, POOL, Axis, Table
+
+HOUR, DAY_SECONDS, WEEK_SECONDS = 3600.0, 86_400.0, 604_800.0
+HUGE = 1e18  # A value beyond this is abnormal, and teaches nothing.
+INPUTS = 16  # Of a regression.
+RIVALS = 3  # The regression, the last value and the running median.
+STATES = 4  # Symbols after which a series has a level of its own.
+PENDING = 5  # Forecasts for one horizon that wait to be scored.
+
+# The signs that are watched in a series: its value; its quick and slow means; its smoothed gaps to
+# the level for the time of day, for the time of the week and for the key's last symbol; its last
+# step; and the mean size of its steps. Being STUCK is a further reason for an alert.
+VALUE, QUICK, SLOW, DAY, WEEK, STATE, STEP, ROUGH, STUCK = range(9)
+SIGNS = 8
+
+SERIES = layout(
+    name="<i4",
+    next="<i4",
+    # Where it is now: levels.py.
+    readings="<i8",
+    value="<f8",  # As it was given.
+    time="<f8",
+    gap="<f8",  # The usual seconds between its readings, or 0.
+    recent=("<f8", 3),  # Its last values, the latest first.
+    means=("<f8", 3),  # Running ones, the quickest first.
+    median="<f8",
+    deviation="<f8",  # The usual distance from the median.
+    scale="<f8",  # The mean size of a step,
+    reach="<f8",  # and the size of the largest lately.
+    # Its levels by the time and by the key's last symbol, less `origin`: profiles.py.
+    origin="<f8",
+    half_hour_sum="<f8",
+    half_hour_count="<i4",
+    half_hour="<i2",  # Of the week.
+    minute="<i2",  # Of the week, at its last reading, or -1.
+    day=("<f4", 48),
+    days=("<u1", 48),  # How many went into each.
+    week=("<f4", 168),  # By the hour, over the day's.
+    hour=("<f4", 12),  # By five minutes, over a running mean.
+    off_profile="<f4",  # The smoothed gap to the week's level.
+    state_symbols=("<u2", STATES),
+    state_counts=("<u2", STATES),
+    state_levels=("<f4", STATES),
+    state_nexts=("<f4", STATES),  # The mean of the reading that comes next.
+    last_symbol="<u2",  # The key's, at its last reading,
+    settled="<u2",  # and the readings since that changed.
+    # What is normal for it, less `origin`: normal.py.
+    learnt="<i8",
+    tamed="<f8",  # The last value, held near the usual range.
+    signs=("<f8", SIGNS),
+    centres=("<f8", SIGNS),  # The means of the signs,
+    lows=("<f4", SIGNS),  # and their ranges.
+    highs=("<f4", SIGNS),
+    variances=("<f8", 3),  # Of VALUE, QUICK and SLOW.
+    step_squares="<f8",  # Their mean.
+    grain="<f4",  # The smallest step, or 0.
+    unfaded="<f4",  # The share by which the ranges have yet to narrow.
+    changes="<i4",
+    run="<i4",  # Readings that equalled the one before, in a row,
+    last_run="<i4",  # until the last change,
+    longest_run="<i4",  # and at most.
+    grace="<i4",  # Readings to learn before it is judged again.
+    # Its episode, which lasts while it is abnormal: episodes.py.
+    length="<i4",  # In readings, or 0 while it is normal.
+    stood="<f8",  # In this episode and recent ones. At 1 the change is accepted.
+    least=("<f4", SIGNS),
+    most=("<f4", SIGNS),
+    calm="<u1",  # Normal readings in a row.
+    reasons="<u2",  # A bit for each sign that went too far.
+    moved="<u1",  # Whether the last change that was accepted replaced all that was normal.
+    accepted="<u1",  # Whether one was accepted under the alert that stands.
+)
+OUTLOOK = layout(
+    forecast=("<f8", 3),  # p10, p50 and p90.
+    errors=("<f8", RIVALS),  # The recent mean of each rival's,
+    error="<f8",  # and of p50's.
+    below="<f4",  # How far p10 and p90 lie from p50, in such errors, over a first guess.
+    above="<f4",
+    scored="<i8",
+    asked="<f8",  # The time of the latest question.
+)
+# A forecast that waits for its value.
+QUESTION = layout(
+    due="<f8",
+    rivals=("<f8", RIVALS),
+    median="<f8",
+    error="<f4",
+    scale="<f4",
+    inputs=("<f4", INPUTS),
+    open="<i4",
+)
+REGRESSION = layout(
+    weights=("<f8", INPUTS),
+    doubt=("<f8", (INPUTS, INPUTS)),  # The covariance of the weights.
+    inputs=("<f8", INPUTS),  # This and `gains` are scratch.
+    gains=("<f8", INPUTS),
+    examples="<i8",
+)
+HEAD = layout(
+    interval="<f8",  # From the settings: `false_alarm_interval`,
+    rate="<f8",  # `false_alarm_rate`,
+    warm_up="<i8",
+    most_names="<i8",  # and `max_readings`.
+    begun="<i8",  # Whether there has been a reading.
+    now="<f8",
+    owed="<f8",  # Each alert that has ended adds one, and it fades.
+    skipped="<i8",  # Readings whose names had no room.
+    names="<i8",  # Those that have a series.
+    series="<i8",
+    highest="<i4",  # The last row of the pool that was ever taken,
+    free="<i4",  # and the first of those that were given back.
+    row="<i8",  # Where the kernel stopped,
+    lines="<i8",  # and how many lines it had written.
+)
+KEY_READINGS = layout(first="<i4", symbol="<u2", abnormal="<u2")
+
+NAME, FIT = Axis("name", 1), Axis("regression", 1)
+OUTLOOKS, QUESTIONS = Axis("outlook", 1, about_keys=True), Axis("question", 1, about_keys=True)
+
+
+class ReadingTables(NamedTuple):
+    """With H horizons, series n has 1 + H outlooks and 1 + H * PENDING questions, in a row."""
+
+    head: Annotated[Array, Table(HEAD, refers={"highest": POOL, "free": POOL})]
+    horizons: Annotated[Array, Table("<f8", length=0)]  # In seconds.
+    keys: Annotated[Array, Table(KEY_READINGS, by=KEY, refers={"first": POOL}, codes=("symbol",))]
+    series: Annotated[
+        Array,
+        Table(
+            SERIES,
+            by=POOL,
+            refers={"next": POOL, "name": NAME},
+            codes=("state_symbols", "last_symbol"),
+        ),
+    ]
+    outlooks: Annotated[Array, Table(OUTLOOK, by=OUTLOOKS)]
+    questions: Annotated[Array, Table(QUESTION, by=QUESTIONS)]
+    users: Annotated[Array, Table("<i8", by=NAME)]  # How many series have each name.
+    regressions: Annotated[Array, Table(REGRESSION, by=FIT)]
