@@ -46,7 +46,8 @@ LONGEST_RUN = 1 << 28
 def _start_over(series: Item, value: float) -> None:
     """Forget what was normal, and measure from this value."""
     series.origin, series.learnt = value, 0
-    series.tamed = series.grain = series.changes = series.longest_run = series.last_run = 0
+    series.tamed = series.grain = series.changes = 0
+    series.run = series.last_run = series.longest_run = 0
     for sign in range(SIGNS):
         series.signs[sign] = series.centres[sign] = 0.0
     forget_profiles(series)

@@ -49,7 +49,8 @@ def _describe(series: Item, symbol: int, seconds: float, inputs: Item) -> None:
         inputs[10], inputs[11] = week_offset(series, then), week_offset(series, now)
         inputs[12], inputs[13] = hour_offset(series, then), hour_offset(series, now)
         inputs[14] = series.off_profile
-    if symbol and (state := state_of(series, symbol)) >= 0:
+    state = state_of(series, symbol) if symbol else -1
+    if state >= 0:
         inputs[15] = series.state_nexts[state] - level
 
 

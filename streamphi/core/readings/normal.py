@@ -67,7 +67,8 @@ def follow_signs(series: Item, level: float, symbol: int, judged: bool) -> int:
     known = (1 << VALUE) | _LEVELS | (1 << STEP) | (1 << ROUGH)
 
     half_hour = max(series.minute, 0) // 30 % 48
-    if series.minute >= 0 and (days := series.days[half_hour]):
+    days = series.days[half_hour]
+    if series.minute >= 0 and days:
         off = tamed - series.day[half_hour]
         signs[DAY] += (off - signs[DAY]) * GAP_RATE
         signs[WEEK] += (off - week_offset(series, series.minute) - signs[WEEK]) * GAP_RATE

@@ -7,7 +7,7 @@ import numpy as np
 
 from streamphi.core.kit.compiling import Array, Item, direct
 from streamphi.core.kit.packing import Section, pack, stored_columns
-from streamphi.core.kit.tables import new, records
+from streamphi.core.kit.tables import KEY, new, records, resized
 from streamphi.core.options import seconds
 from streamphi.core.readings import kernel, messages, room
 from streamphi.core.readings.kernel import LINE_HEAD, UNKNOWN
@@ -23,36 +23,44 @@ _POOL_GROWTH = 8  # It grows by one part in so many, as a series is large.
 
 
 class _Saved(Stored):
+    begun: bool = False
     names: list[str] = []
 
 
 class Readings(Stage[ReadingTables]):
+    """It has no tables until its stream has a reading, so that other streams pay nothing."""
+
     section = "readings"
     needs_readings = predicts = True
 
     def __init__(self, setup: Setup) -> None:
-        settings, self._book, self._model = setup.settings, setup.book, setup.model
-        t, self._names = new(ReadingTables), []
+        self._settings, self._model, self._keys = setup.settings, setup.model, setup.keys
+        self._book, self._standing = setup.book, setup.book.standing("reading")
+        self._names: list[str] = []
+        self._columns: tuple[list[str], list[str], Array] = [], [], _NO_NUMBERS
+        self._alerts = "reading" in setup.settings.alerts
+        if self._alerts:
+            self.groups = (("reading", ""),)
         if self.section in setup.snapshot:
             section = Section(setup.snapshot, self.section, self.version)
-            t, self._names = section.tables(ReadingTables), section.values(_Saved).names
-            room.check(t, len(self._names))
-        horizons = dict.fromkeys(settings.reading_horizons)
+            saved = section.values(_Saved)
+            if saved.begun:
+                self._names, stored = saved.names, section.tables(ReadingTables)
+                room.check(stored, len(self._names))
+                self._begin(stored)
+            section.finish()
+
+    def _begin(self, t: ReadingTables) -> None:
+        settings, horizons = self._settings, dict.fromkeys(self._settings.reading_horizons)
         self._spans = [(span, LINE_HEAD + 3 * n) for n, span in enumerate(["next", *horizons])]
         self.adopt(room.with_horizons(t, list(map(seconds, horizons))))
         head = self._head
         head.interval = max(seconds(settings.false_alarm_interval), 1.0)
         head.rate, head.warm_up = settings.false_alarm_rate, settings.warm_up
         head.most_names = settings.max_readings
-        self._keys_rest = settings.key_timeout == "auto"
-        self._standing = setup.book.standing("reading")
-        self._columns: tuple[list[str], list[str], Array] = [], [], _NO_NUMBERS
-
-        self._alerts = "reading" in settings.alerts
-        if self._alerts:
-            self.groups = (("reading", ""),)
-            for slot in np.flatnonzero(t.keys["abnormal"]).tolist():  # Alerts may have been off.
-                t.keys["abnormal"][slot] = setup.keys.names[slot] in self._standing
+        if self._alerts:  # They may have been off until now.
+            for slot in np.flatnonzero(t.keys["abnormal"][: self._keys.length]).tolist():
+                t.keys["abnormal"][slot] = self._keys.names[slot] in self._standing
         example = (BLANK_ROW, _NO_NUMBERS, _NO_LINES, _NO_LINES, 0, 0, False)
         self._follow = direct(kernel.follow, t, *example)
         self._read = direct(kernel.read_key, t, 0, _NO_LINES)
@@ -64,30 +72,37 @@ class Readings(Stage[ReadingTables]):
     @property
     def has_any(self) -> bool:
         """Whether the stream has had a reading."""
-        return bool(self._head.begun)
+        return bool(self.tables and self._head.begun)
 
     @property
     def skipped(self) -> int:
         """How many readings were left out because `max_readings` names were in use."""
-        return int(self._head.skipped)
+        return int(self._head.skipped) if self.has_any else 0
 
     def saved(self) -> bytes:
+        if not self.has_any:
+            return pack(self.version, _Saved(), {})
         self._head.row = self._head.lines = 0
-        return pack(self.version, _Saved(self._names), stored_columns(self.tables))
+        return pack(self.version, _Saved(True, self._names), stored_columns(self.tables))
 
     def keep_keys(self, slots: Array, length: int) -> None:
         super().keep_keys(slots, length)
-        self.adopt(room.closed_up(self.tables))
+        if self.has_any:
+            self.adopt(room.closed_up(self.tables))
 
     def take(self, rows: Rows) -> None:
+        if not self.tables:
+            self._begin(resized(new(ReadingTables), KEY, self._keys.length))
         if rows.kind == EVENTS:
             self._take_events(rows)
         elif rows.kind in (READ, PEEK) and rows.predictions:
             lines = self._lines(1)
             self._read(self.tables, rows.first.slot, lines)
             self._publish(lines, rows.predictions)
-        elif rows.kind == CLOSE and not (rows.why == "idle" and self._keys_rest):
-            self._end_key(rows.first.slot, rows.keys[0], rows.first.seq, rows.first.now, True)
+        elif rows.kind == CLOSE:
+            row, rests = rows.first, rows.why == "idle" and self._settings.key_timeout == "auto"
+            if not rests:
+                self._end_key(row.slot, rows.keys[0], row.seq, row.now, True)
 
     # Events
 
@@ -96,7 +111,7 @@ class Readings(Stage[ReadingTables]):
         while True:
             if why == kernel.NEW_NAME:
                 names, numbers = self._numbered(list(given))
-                values = np.array([given[name] for name in names], float, ndmin=2)
+                values = np.array([given[name] for name in names], float).reshape(-1, rows.count)
                 lines = self._lines(rows.count) if rows.predictions else _NO_LINES
             t = self.tables
             why = self._follow(t, rows.table, numbers, values, lines, at, named, rows.frozen)
