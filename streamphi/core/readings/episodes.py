@@ -5,6 +5,8 @@ if others came lately, so that a recurring spike becomes usual and one glitch do
 lasting one teaches nothing, until the change has stood for long or come often: then it is accepted.
 """
 
+from math import isnan
+
 from streamphi.core.kit.compiling import Item, helper
 from streamphi.core.readings.normal import (
     FEWEST_LEARNT,
@@ -29,6 +31,7 @@ from streamphi.core.readings.state import (
     SLOW,
     STATE,
     VALUE,
+    WEEK_SECONDS,
 )
 
 CALM = 12  # Normal readings in a row that end an episode.
@@ -37,7 +40,7 @@ STANDING_INTERVALS = 3  # A change is accepted after so many, or after a day if 
 EACH_EPISODE = 0.15  # Of that time, besides its own length.
 MEMORY = 4  # Intervals, in which past episodes fade.
 WIDENING, FURTHER_WIDENING = 0.72, 3.0  # Ranges, after a brief episode; and times, for each before.
-UNTIMED_SECONDS = 60.0  # What a reading counts for, where there are no times.
+UNTIMED_SECONDS = 120.0  # What a reading counts for without times, in an interval of a week.
 FAR = 100.0  # Ranges. A change that went further is not added to the old normal.
 LONGEST_RUN = 1 << 28
 
@@ -88,7 +91,7 @@ def _accept(series: Item, is_over: bool) -> None:
 
 
 @helper
-def _go_on(head: Item, series: Item, reasons: int, seconds: float, frozen: bool) -> None:
+def _go_on(series: Item, reasons: int, seconds: float, interval: float, frozen: bool) -> None:
     """Add a reading to the episode, which it may begin or end."""
     for sign in range(SIGNS):
         if not series.length:
@@ -104,7 +107,7 @@ def _go_on(head: Item, series: Item, reasons: int, seconds: float, frozen: bool)
         series.half_hour_sum = series.half_hour_count = 0
     if not frozen:
         earlier = min(series.stood, 2.0) / EACH_EPISODE
-        patience = min(STANDING_INTERVALS * head.interval, DAY_SECONDS)
+        patience = min(STANDING_INTERVALS * interval, DAY_SECONDS)
         series.stood += min(seconds, HOUR) / patience + EACH_EPISODE * is_over
         if lasting and series.stood >= 1:
             _accept(series, is_over)
@@ -124,7 +127,9 @@ def judge(
 ) -> None:
     """Judge the series' new `value`, and learn it if it is normal. `key` has the state before."""
     value, symbol = series.value, row.symbol or key.symbol
-    seconds = max(gap, 0.0) if gap == gap else UNTIMED_SECONDS
+    seconds, interval = max(gap, 0.0), head.interval
+    if isnan(gap):
+        seconds, interval = UNTIMED_SECONDS, WEEK_SECONDS
     warm = series.learnt >= FEWEST_LEARNT and row.seq > head.warm_up and not series.grace
     judged, huge = bool(warm or series.length), abs(value) > HUGE
     if not judged and (wild or huge or frozen):
@@ -142,13 +147,13 @@ def judge(
     known = follow_signs(series, level, symbol, judged)
     reasons = reasons_against(head, series, known) if judged else 0
     if reasons & ~NEARLY or series.length:
-        _go_on(head, series, reasons, seconds, frozen)
+        _go_on(series, reasons, seconds, interval, frozen)
         if 0 < series.length < LASTING and not (frozen or huge):
             learn_times(series, series.tamed)
     elif not frozen:
         series.grace = max(series.grace - 1, 0)
-        series.stood /= 1 + seconds / (MEMORY * head.interval)
-        learn_normal(head, series, seconds)
+        series.stood /= 1 + seconds / (MEMORY * interval)
+        learn_normal(series, seconds, interval)
         learn_times(series, series.tamed)
         if symbol:
             learn_state(series, series.tamed, key.symbol, symbol)

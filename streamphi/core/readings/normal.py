@@ -106,7 +106,7 @@ def reasons_against(head: Item, series: Item, known: int) -> int:
     for sign in range(SIGNS):
         outside |= (_excess(series, sign) > 0) << sign
     if not (outside & known or series.length):
-        return reasons
+        return int(reasons)
 
     each_interval = head.interval / series.gap if series.gap else 1 / head.rate
     rarity = math.log1p(head.series * each_interval / series.learnt)
@@ -131,11 +131,11 @@ def reasons_against(head: Item, series: Item, known: int) -> int:
         reasons |= 1 << QUICK
     elif series.reasons & _LEVELS and shift > STILL_SHIFTED * deviation:
         reasons |= NEARLY
-    return reasons
+    return int(reasons)
 
 
 @helper
-def learn_normal(head: Item, series: Item, seconds: float) -> None:
+def learn_normal(series: Item, seconds: float, interval: float) -> None:
     """Take the present signs as normal. `seconds` have passed since the last reading."""
     series.learnt += 1
     share, step = 1 / series.learnt, abs(series.signs[STEP])
@@ -155,7 +155,7 @@ def learn_normal(head: Item, series: Item, seconds: float) -> None:
         series.changes = min(series.changes + 1, STUCK_CHANGES)
         series.longest_run = max(series.longest_run, series.last_run)
 
-    series.unfaded += FADING * min(seconds, HOUR) / max(head.interval, WEEK_SECONDS)
+    series.unfaded += FADING * min(seconds, HOUR) / max(interval, WEEK_SECONDS)
     if series.unfaded > 1e-3:  # Less would be lost in rounding.
         for sign in range(SIGNS):
             series.lows[sign] += (series.centres[sign] - series.lows[sign]) * series.unfaded
