@@ -1,9 +1,8 @@
 """`streamphi replay`: the daemon's learner over a file, then a report."""
 
-from contextlib import ExitStack
 from enum import StrEnum
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -17,8 +16,6 @@ from streamphi.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from streamphi.reports.result import Result
-    from streamphi.reports.tallies import AlertTally
     from streamphi.settings.inputs import Bins
 
 
@@ -27,6 +24,7 @@ class Format(StrEnum):
     JSONL = "jsonl"
     LINES = "lines"
     XES = "xes"
+    SESSIONS = "sessions"
 
 
 def _input(text: str, metavar: str | None = "COL") -> Any:
@@ -42,9 +40,13 @@ def _output(text: str) -> Any:
 
 
 def replay(
-    file: Annotated[
-        Path,
-        typer.Argument(help="CSV, JSON Lines, XES or lines of text, also gzipped. - is stdin."),
+    files: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="FILE...",
+            help="CSV, JSON Lines, XES, .xlsx, Parquet or lines of text, also zipped. "
+            "Several files or a folder are one history. - is stdin.",
+        ),
     ],
     symbol: Annotated[
         str | None, _input("By default symbol, or the only column. Or a template: {room}:{state}.")
@@ -70,6 +72,8 @@ def replay(
     ] = None,
     sort: Annotated[bool, _flag("--sort", "Order rows by time.")] = False,
     format: Annotated[Format | None, _input("If the name and content mislead.", None)] = None,
+    encoding: Annotated[str | None, _input("If not UTF-8, such as cp1252.", "NAME")] = None,
+    sheet: Annotated[str | None, _input("The workbook's sheet.", "NAME")] = None,
     config: ConfigOption = None,
     stream: Annotated[
         str | None, typer.Option(metavar="NAME", help="Take this stream's settings and name.")
@@ -96,20 +100,18 @@ def replay(
     dot: Annotated[Path | None, _output("The map for Graphviz.")] = None,
     mermaid: Annotated[Path | None, _output("The map for Mermaid.")] = None,
 ) -> None:
-    """Learn a file of events, and report how well they were predicted.
+    """Learn files of events, and report how well they were predicted.
 
     With --state-dir and --stream, it trains that stored stream. An output FILE may be - for stdout.
     """
+    from streamphi.cli.replaying import Request, run
     from streamphi.files.columns import ReadOptions
-    from streamphi.files.events import EventReader
-    from streamphi.files.source import FileError, opened
     from streamphi.files.spellings import YEARS
     from streamphi.settings.inputs import TIME_FORMATS
-    from streamphi.store import Store, StoreError
     from streamphi.wire.topics import publishable
 
     settings = load_settings(config, sets)
-    name = stream or ("stdin" if str(file) == "-" else file.name.split(".")[0] or "replay")
+    name = stream or _stream_name(files[0])
     if stream is not None and not (
         publishable(name) and len(name) <= settings.limits.symbol_length
     ):
@@ -138,107 +140,38 @@ def replay(
         readings=reading or (),
         due=due,
         end_cases=end_cases,
+        sheet=sheet,
     )
     outputs = [path for path in (predictions, alerts, sessions, html, dot, mermaid) if path]
-    _check_outputs(outputs, [file, config], as_json)
+    _check_outputs(outputs, [*files, config], as_json)
+    request = Request(
+        files=files,
+        encoding=_encoding(encoding),
+        options=options,
+        name=name,
+        state_dir=state_dir,
+        accept_loss=accept_loss,
+        again=again,
+        freeze_after=freeze_after,
+        as_json=as_json,
+        lines=(predictions, alerts, sessions),
+        html=html,
+        dot=dot,
+        mermaid=mermaid,
+    )
+    run(request, settings)
 
+
+def _stream_name(file: Path) -> str:
+    return "stdin" if str(file) == "-" else file.absolute().name.split(".")[0] or "replay"
+
+
+def _encoding(name: str | None) -> str | None:
     try:
-        with ExitStack() as stack:
-            source = stack.enter_context(opened(file))
-            events = EventReader(source, options, settings, name)
-            model = events.model
-            has_own_table = settings.for_stream(name) is not settings.models()[0][1]
-            if stream and settings.streams and not has_own_table:
-                source.notes.append(f"the config has no [streams.{stream}], so [model] applies")
-
-            # Only now, so that a mistake above doesn't wait for the compiler.
-            from rich.console import Console
-
-            from streamphi.core.learner import Learner
-            from streamphi.daemon.kernels import compile_kernels
-            from streamphi.files.playback import Playback
-            from streamphi.files.repeats import unless_learnt
-            from streamphi.stream.stream import Stream
-
-            store = stack.enter_context(Store(state_dir)) if state_dir else None
-            with Console(stderr=True).status("Starting") as status:
-                compile_kernels(status.update)
-                stored = store and store.stream(name, model, accept_loss=accept_loss)
-                replayed = Stream(
-                    name, stored.learner if stored else Learner(model), settings.limits
-                )
-            learner = replayed.learner
-            if learner.frozen:
-                fail(f"the stream {name} is frozen, and would learn nothing: resume it first")
-            # The file's ids and those that came live say nothing about each other, so the
-            # learner is fed through one Stream and stored with another.
-            kept = stored or Stream(name, learner)
-            playback = Playback(
-                replayed,
-                source,
-                predictions=stack.enter_context(_created(predictions)) if predictions else None,
-                alerts=stack.enter_context(_created(alerts)) if alerts else None,
-                sessions=stack.enter_context(_created(sessions)) if sessions else None,
-                freeze_after=freeze_after,
-            )
-            if store is None:
-                playback.play(events)
-            else:
-                events.bins.recall(store.remembered())
-                playback.play(unless_learnt(events, kept.own.files, again))
-                store.journal.next.remembered.update(events.bins.to_store())
-                learner.interrupt()  # The time from the file's end until the daemon's start.
-                store.save(kept)
-            result = playback.finish()
-            if html:
-                from streamphi.reports.replay import paged_report
-                from streamphi.views.html import report_page
-                from streamphi.views.map_document import active_map
-
-                active = active_map(learner) if result.scores_symbols else None
-                _write(html, report_page(paged_report(result, playback.alerts, replayed), active))
-            if dot or mermaid:
-                from streamphi.core import export
-
-                for path, render in ((dot, export.dot), (mermaid, export.mermaid)):
-                    if path:
-                        _write(path, render(result.map))
-    except FileError as error:
-        fail(f"{'the input' if str(file) == '-' else file} {error}")
-    except StoreError as error:
-        fail(error)
-    except BrokenPipeError:
-        raise  # Typer ends quietly when a pipe's reader has seen enough.
-    except OSError as error:
-        fail(f"cannot write {error.filename or 'the output'}: {error.strerror}")
-
-    if as_json:
-        _print_json(result)
-    else:
-        _print_report(result, playback.alerts, to_stderr=Path("-") in outputs)
-
-
-def _print_json(result: "Result") -> None:
-    import msgspec
-
-    from streamphi.reports.wording import printable
-
-    typer.echo(msgspec.json.encode(result))
-    for warning in result.warnings:
-        typer.echo(f"streamphi: warning: {printable(warning)}", err=True)
-
-
-def _print_report(result: "Result", alerts: "AlertTally", to_stderr: bool) -> None:
-    from rich.console import Console
-
-    from streamphi.reports.replay import printed_outlook, printed_report
-    from streamphi.views.drawing import fitted_tree
-    from streamphi.views.terminal import lines
-
-    console = Console(stderr=to_stderr, highlight=False)
-    console.print(lines(printed_report(result, alerts)))
-    if result.scores_symbols:
-        console.print("", fitted_tree(result.map, console), lines(printed_outlook(result)))
+        "a".encode(name or "utf-8")
+    except (LookupError, ValueError):
+        fail("--encoding should name an encoding of text, such as cp1252, shift_jis or utf-16")
+    return name
 
 
 def _regex(text: str | None) -> str | None:
@@ -270,17 +203,8 @@ def _check_outputs(outputs: list[Path], inputs: list[Path | None], as_json: bool
     for path in (path for path in outputs if str(path) != "-"):
         if path.resolve() in taken and not path.is_char_device():
             fail(f"{path} is named twice, and would be overwritten")
+        if not taken.isdisjoint(path.resolve().parents):
+            fail(f"{path} is in a folder that is read, and would be taken for events")
         if path.is_dir() or not path.parent.is_dir():
             fail(f"cannot write {path}: it should be a file in a folder that exists")
         taken.add(path.resolve())
-
-
-def _created(path: Path) -> IO[bytes]:
-    if str(path) == "-":
-        return open(typer.get_binary_stream("stdout").fileno(), "wb", closefd=False)
-    return path.open("wb")
-
-
-def _write(path: Path, text: str) -> None:
-    with _created(path) as output:
-        output.write(text.encode())

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import Any, Literal
@@ -34,6 +34,7 @@ class ReadOptions:
     readings: Sequence[str] = ()
     due: str | None = None
     end_cases: bool = False
+    sheet: str | None = None
 
     @property
     def columns(self) -> list[str]:
@@ -55,10 +56,15 @@ class Table:
     own_sides: list[str] | None = None  # For rows that are event objects: their first side fields.
     decimal_mark: str | None = None  # What the file's dialect makes of a comma in a number.
     made: frozenset[str] = frozenset()  # Columns that were added to the file's own.
+    wanted: set[str] = field(default_factory=set)  # The names that later files must have too.
 
     def has(self, column: str) -> bool:
         name = self.aliases.get(column, column)
         return name in self.made or find(name, self.names) is not None
+
+    def want(self, columns: Iterable[str]) -> None:
+        places = (find(self.aliases.get(column, column), self.names) for column in columns)
+        self.wanted.update(self.names[place] for place in places if place is not None)
 
     def getter(self, column: str) -> Callable[[dict[str, Any]], Any]:
         """A function that takes the column's value from a row. An empty cell is None."""

@@ -1,4 +1,4 @@
-"""One stream's events from recorded messages, through the config's inputs."""
+"""Events from recorded messages, through the config's inputs."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -7,6 +7,7 @@ from typing import IO
 
 import msgspec
 
+from streamphi.core.values import Event
 from streamphi.files.recorded_bins import RecordedBins
 from streamphi.files.recordings import Recorded
 from streamphi.files.source import FileError, Source
@@ -19,20 +20,28 @@ from streamphi.wire.decoder import Decoder
 MAX_SIDES = 256  # Events are held by the thousand. A stream uses 32 side fields by default.
 
 
+Routed = tuple[str, int, Event]
+"""An event's stream, its line, and the event."""
+
+
+def of_stream(source: Source, found: Iterable[Routed], stream: str) -> Iterator[Numbered]:
+    for name, line, event in found:
+        if name == stream:
+            yield line, event
+        else:
+            source.skip("other_stream", line)
+
+
 def events(
-    source: Source,
-    messages: Iterable[Recorded],
-    settings: Settings,
-    stream: str,
-    bins: RecordedBins,
-) -> Iterator[Numbered]:
-    """The stream's events, each with its line.
+    source: Source, messages: Iterable[Recorded], settings: Settings, bins: RecordedBins
+) -> Iterator[Routed]:
+    """The events of all streams.
 
     With automatic bins the messages are read twice: for the edges, and then for the events.
     """
     binned = [given for given in settings.inputs if _has_auto_bins(given)]
     if not binned:
-        yield from _decoded(source, messages, Decoder(settings, patient=True), stream)
+        yield from _decoded(source, messages, Decoder(settings, patient=True))
         return
     with _spool() as spool:
         first = _decoder(settings, binned, bins)
@@ -44,10 +53,10 @@ def events(
         spool.seek(0)
         again = (msgspec.json.decode(line, type=Recorded) for line in spool)
         second = _decoder(settings, settings.inputs, bins)
-        for line, event in _decoded(source, again, second, stream):
+        for stream, line, event in _decoded(source, again, second):
             if event.side:
-                bins.use(event.side.values())
-            yield line, event
+                bins.use(stream, event.side.values())
+            yield stream, line, event
     if early := bins.early():
         source.notes.append(
             "the file is short for automatic bins, so those of "
@@ -55,21 +64,17 @@ def events(
         )
 
 
-def _decoded(
-    source: Source, messages: Iterable[Recorded], decoder: Decoder, stream: str
-) -> Iterator[Numbered]:
+def _decoded(source: Source, messages: Iterable[Recorded], decoder: Decoder) -> Iterator[Routed]:
     for line, topic, payload, retained, arrival in messages:
         decoded = decoder.decode(topic, payload, retained, arrival)
         for reason in decoded.skips:
             source.skip(reason, line)
         for name, batch in decoded.batches:
             for event in batch:
-                if name != stream:
-                    source.skip("other_stream", line)
-                elif event.side and len(event.side) > MAX_SIDES:
+                if event.side and len(event.side) > MAX_SIDES:
                     source.skip("too_many_values", line)
                 else:
-                    yield line, event
+                    yield name, line, event
 
 
 def _has_auto_bins(given: Input) -> bool:

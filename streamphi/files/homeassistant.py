@@ -24,7 +24,11 @@ def history(source: Source, table: Table, options: ReadOptions) -> tuple[Table, 
     head = list(islice(rows, 1))  # Every row has been read by now, so `entities` is complete.
     single = len(entities & wanted if wanted else entities) == 1
     symbol = options.symbol or ("state" if single else "{entity_id}:{state}")
-    options = replace(options, symbol=symbol, time=options.time or "last_changed", sort=True)
+    if options.readings and not options.symbol:  # Each entity's number has a level of its own.
+        symbol, options = "", replace(options, key=options.key or "entity_id")
+    options = replace(
+        options, symbol=symbol or None, time=options.time or "last_changed", sort=True
+    )
     return replace(table, rows=chain(head, rows)), options
 
 

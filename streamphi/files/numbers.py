@@ -30,7 +30,7 @@ def number_key(column: str) -> str:
 def with_numbers(source: Source, table: Table, columns: Iterable[str]) -> Table:
     """The table with a further column for each of these: its cell as a number, or None."""
     head = list(islice(table.rows, _SAMPLE))
-    readers = {number_key(column): _Column(table, column, head) for column in columns}
+    readers = {number_key(column): _Column(source, table, column, head) for column in columns}
 
     def rows() -> Iterator[Row]:
         for line, row in chain(head, table.rows):
@@ -38,7 +38,7 @@ def with_numbers(source: Source, table: Table, columns: Iterable[str]) -> Table:
                 row[key] = column.number(row, line)
             yield line, row
         for column in readers.values():
-            column.account(source)
+            column.account()
 
     return replace(table, rows=rows(), made=frozenset(readers))
 
@@ -65,7 +65,8 @@ def _tidied(cell: str) -> str:
 class _Column:
     """Reads one column's numbers, and counts the cells that hold something else."""
 
-    def __init__(self, table: Table, name: str, head: list[Row]) -> None:
+    def __init__(self, source: Source, table: Table, name: str, head: list[Row]) -> None:
+        self._source = source
         self._name = name
         self._cell = table.getter(name)
         cells = (self._cell(row) for _, row in head)
@@ -88,7 +89,8 @@ class _Column:
             return number
         if str(cell).lower() not in _GAPS:
             self._others += 1
-            self._first_other = self._first_other or f"line {line} has {str(cell)[:40]!r}"
+            if not self._first_other:
+                self._first_other = f"{self._source.place(line)} has {str(cell)[:40]!r}"
         return None
 
     def _typed(self, cell: object, line: int) -> float:
@@ -111,11 +113,12 @@ class _Column:
         if mark := self._mark or ("." if "," not in cell else self._usual_mark):
             return mark
         raise FileError(
-            f"has {cell[:40]!r} in {self._name} on line {line}, where the comma may mark thousands "
-            "or decimals: save the numbers without grouping, or with a decimal point"
+            f"has {cell[:40]!r} in {self._name} on {self._source.place(line)}, where the comma "
+            "may mark thousands or decimals: save the numbers without grouping, or with a point"
         )
 
-    def account(self, source: Source) -> None:
+    def account(self) -> None:
+        source = self._source
         if self._others:
             source.warnings.append(
                 f"{self._others:,} of the cells of {self._name} hold no number, "

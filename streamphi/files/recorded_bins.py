@@ -16,9 +16,10 @@ class RecordedBins:
 
     A source with too few readings for that gets bins from all that it has.
     Each pass starts from `entries`. The first tells `note` and `finish`, and the second `use`.
+    Without a `stream`, what is said of the stream holds for them all.
     """
 
-    def __init__(self, stream: str) -> None:
+    def __init__(self, stream: str | None) -> None:
         self._stream = stream
         self._bins: dict[str, Bins] = {}
         self._new: dict[str, State] = {}  # The last state of each source while it waited.
@@ -57,9 +58,10 @@ class RecordedBins:
         sides = filter(self._is_side, self._new)
         self._unused_names = {name for entry in sides for name in self._bins[entry].names}
 
-    def use(self, side_values: Iterable[str]) -> None:
+    def use(self, stream: str, side_values: Iterable[str]) -> None:
         """Notes an event's side values, which show whose bins this stream uses."""
-        self._unused_names.difference_update(side_values)
+        if self._stream in (None, stream):
+            self._unused_names.difference_update(side_values)
 
     def chosen(self) -> list[Bins]:
         """The bins of the stream's symbols."""
@@ -82,7 +84,7 @@ class RecordedBins:
         """Whether the stream uses these bins. Only a symbol's source names its stream."""
         if self._is_side(entry):
             return not self._unused_names.issuperset(self._bins[entry].names)
-        return bool(self._new[entry]["source"][1] == self._stream)
+        return self._stream in (None, self._new[entry]["source"][1])
 
     def _is_side(self, entry: str) -> bool:
         match self._new[entry]["source"]:

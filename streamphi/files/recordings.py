@@ -1,6 +1,6 @@
 """Recorded MQTT messages: the lines of `mosquitto_sub -F %j`, or of `mosquitto_sub -v`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC
 from typing import Any, NamedTuple
 
@@ -19,6 +19,20 @@ class Recorded(NamedTuple):
     payload: bytes
     retained: bool = False
     arrival: float | None = None
+
+
+class Listening:
+    """Notes the first and the last arrival of the messages that pass through it."""
+
+    def __init__(self) -> None:
+        self.span: tuple[float, float] | None = None
+
+    def to(self, messages: Iterable[Recorded]) -> Iterator[Recorded]:
+        for message in messages:
+            if (time := message.arrival) is not None:
+                first, last = self.span or (time, time)
+                self.span = min(first, time), max(last, time)
+            yield message
 
 
 def is_message(item: Any) -> bool:

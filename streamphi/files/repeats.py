@@ -5,14 +5,14 @@ from hashlib import blake2b
 
 import msgspec
 
-from streamphi.files.source import FileError
+from streamphi.files.source import FileError, Source
 from streamphi.stream.passing import Numbered
 
 _KEPT_FILES = 1000  # Years of daily exports.
 
 
 def unless_learnt(
-    events: Iterable[Numbered], files: list[tuple[int, str]], again: bool
+    source: Source, events: Iterable[Numbered], files: list[tuple[int, str]], again: bool
 ) -> Iterator[Numbered]:
     """Pass the events on, and at their end add them to `files`, as a count and a digest.
 
@@ -24,8 +24,9 @@ def unless_learnt(
         digest.update(msgspec.json.encode(event, order="sorted"))
         if count in counts and not again and (count, digest.hexdigest()) in files:
             raise FileError(
-                f"was learnt by this stream already, up to line {line} ({count:,} events). "
-                "Nothing was stored: leave those out, or pass --again to learn them twice"
+                f"was learnt by this stream already, up to {source.place(line)} "
+                f"({count:,} events). Nothing was stored: leave those out, "
+                "or pass --again to learn them twice"
             )
         yield line, event
     files[:] = [*files, (count, digest.hexdigest())][-_KEPT_FILES:]

@@ -61,6 +61,7 @@ class RowEvents:
         self._options = options
         self._base = Settings(model=model, limits=settings.limits)
         self._model = model
+        self._merges = len(source.history.members) > 1  # Several files are sorted into one.
         inputs = inputs_for(source, table, options, settings, stream)
         self._stream = ROWS if inputs[0].stream == ROWS else stream
         self._own_format = table.own_sides is not None and any(
@@ -69,6 +70,7 @@ class RowEvents:
         self._inputs = [self._with_defaults(given) for given in inputs]
         self._groups = groups_of(inputs[0].regex)
         self._columns = {name for given in self._inputs for name in columns_read(given)}
+        table.want(self._columns)
         needed = self._columns & {*options.columns, table.symbol, "action", "reward"}
         if self._own_format and table.has("readings"):
             needed.discard(table.symbol)
@@ -95,11 +97,11 @@ class RowEvents:
         self._columns = {name for given in self._inputs for name in columns_read(given)}
 
     def __iter__(self) -> Iterator[Numbered]:
-        first = self._inputs[0]
+        first, account = self._inputs[0], self._source.history.account
         if first.readings:
-            self._source.renamed = dict.fromkeys(("null", "missing_field", "empty"), "no_reading")
+            account.renamed = dict.fromkeys(("null", "missing_field", "empty"), "no_reading")
         else:
-            self._source.renamed = {"null": "empty", "missing_field": "empty"}
+            account.renamed = {"null": "empty", "missing_field": "empty"}
         # The items of a list have times of their own, which the input reads.
         has_time = bool(first.time) and not (first.each and first.field not in self._groups)
         if self._options.sort and not has_time:
@@ -111,7 +113,9 @@ class RowEvents:
             timed, rows = self._needs_times(rows)
         if timed:
             rows = self._small(rows)
-            rows = self._timed(rows if plain else self._beside_times(rows), ordered=has_time)
+            rows = self._timed(
+                rows if plain else self._beside_times(rows), ordered=has_time or self._merges
+            )
         read = self._direct if plain else self._decoded
         for numbered in read(rows, timed):
             if timed:
@@ -133,7 +137,8 @@ class RowEvents:
         bins = RecordedBins(self._stream)
         settings = self._base.model_copy(update={"inputs": tuple(inputs)})
         messages = self._messages(rows, timed)
-        yield from decoding.events(source, messages, settings, self._stream, bins)
+        found = decoding.events(source, messages, settings, bins)
+        yield from decoding.of_stream(source, found, self._stream)
         for chosen in bins.chosen()[:_NOTED_BINS]:
             edges = ", ".join(f"{edge:.15g}" for edge in chosen.edges)
             margin = f"{chosen.hysteresis:g}"
@@ -206,16 +211,16 @@ class RowEvents:
 
         return projected
 
+    @property
+    def _has_times(self) -> bool:
+        return bool(self._inputs[0].time) or self._table.has("time")
+
     def _needs_times(self, rows: Iterator[Row]) -> tuple[bool, Iterator[Row]]:
         """Whether to read the times, and the rows again. Times that nobody uses refuse no file."""
         options, model = self._options, self._model
-        asked = options.time or options.time_format or options.sort
-        if (
-            asked
-            or options.due
-            or model.time != "none"
-            or any(target.timed for target in model.targets)
-        ):
+        asked = any((options.time, options.time_format, options.sort, options.due))
+        asked = asked or (self._merges and self._has_times)
+        if asked or model.time != "none" or any(target.in_seconds for target in model.targets):
             return True, rows
         if not self._own_format:
             return False, rows
@@ -249,7 +254,9 @@ class RowEvents:
         rows = timestamps.timed(source, rows, spelling, required=bool(options.time))
         if self._inputs[0].due:
             rows = timestamps.with_dues(source, rows, spelling)
-        return timestamps.oldest_first(source, rows, options.sort) if ordered else rows
+        return (
+            timestamps.oldest_first(source, rows, options.sort or self._merges) if ordered else rows
+        )
 
     def _time_reader(self, template: str) -> Getter:
         """A function that finds a row's time, as it is written."""

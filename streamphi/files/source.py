@@ -1,137 +1,170 @@
-"""A file's lines, and the account of what was left out of them."""
+"""An open file, as bytes or as lines of text, and the files that follow it in one history."""
 
-import gzip
 import io
-import os
 import re
-import sys
-import zlib
-from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from functools import partial
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any
 
-from streamphi.reports.result import ROUTINE
-from streamphi.wire import skips
+from streamphi.files import unpacking
+from streamphi.files.account import FILE_LINES, Account
+from streamphi.files.errors import FileError as FileError
+from streamphi.files.errors import blaming, reading_bytes
+from streamphi.files.members import Member, gathered
 
 MAX_LINE = 16 * 2**20  # Characters: 16 times the largest message that the daemon takes by default.
-_HEAD_LINES = 100  # The format is judged from these, so they must reach well past any titles.
+HEAD_LINES = 100  # The format is judged from these, so they must reach well past any titles.
 _HEAD_SIZE = 4 * 2**20  # Characters after which the head ends early, as all of it is held at once.
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
-_GZIP = b"\x1f\x8b"
+_MOST_STRAYS = 20  # Lines of a log's head. With more, it has another encoding.
 _RECORD_AS_HEX = (
     "a binary payload needs payload_hex, as from "
     """mosquitto_sub -F '{"tst":%U,"topic":"%t","retain":%r,"payload_hex":"%x"}'"""
 )
 
-REASONS = skips.REASONS | {
-    "empty": "no symbol: its cell or value is empty",
-    "no_reading": "neither a symbol nor a reading: their cells are empty",
-    "bad_row": "more cells than the header has columns (a separator without quotes?)",
-    "too_many_values": "too many lists and objects on one line, or side values in one event",
-    "no_match": "the regex doesn't match the line",
-    "header": "the header again",
-    "footer": "a total or a note below the table",
-    "other_stream": "an event of another stream",
-    "not_a_message": 'not a recorded message, which needs a "topic", and a "payload" '
-    'or a valid "payload_hex"',
-}
-
 Row = tuple[int, dict[str, Any]]
 """A line's number, and its values by name."""
 
 
-class FileError(Exception):
-    """The file can't be used. The message names the cause, and reads on from the file's name."""
+class History:
+    """The files that are read as one, and how far the reading has come."""
 
-
-class Source:
-    """Lines of text. `head` holds the first ones, which `lines` gives again."""
-
-    def __init__(self, path: Path, raw: IO[bytes], text: IO[str], recording: bool) -> None:
-        name = path.name.lower().removesuffix(".gz")
-        self.suffix = Path(name).suffix
-        self.size = os.fstat(raw.fileno()).st_size if raw.seekable() else None
-        self.skipped: Counter[str] = Counter()
-        self.first_skipped: dict[str, int] = {}
-        self.notes: list[str] = []
-        self.warnings: list[str] = []
-        self.renamed: dict[str, str] = {}  # Reasons for skips that go by another name in this file.
-        self._raw = raw
-        self._reasons = dict(REASONS)
-        rest = self._read(text, recording)
-        self.head = _head(rest)
-        self.lines = chain(self.head, rest)
+    def __init__(self, members: list[Member], encoding: str | None, recording: bool) -> None:
+        self.members = members
+        self.encoding = encoding
+        self.recording = recording
+        self.account = Account([member.name for member in members])
+        sizes = [member.size for member in members]
+        self.size = None if None in sizes else sum(filter(None, sizes))
+        self._passed = 0  # The bytes of the files before the one that is open.
+        self._raw: IO[bytes] | None = None
 
     @property
     def position(self) -> int:
         """How many of `size` bytes have been read."""
-        return self._raw.tell() if self.size else 0
+        return self._passed + (self._raw.tell() if self.size and self._raw else 0)
+
+    @contextmanager
+    def source(self, index: int) -> Iterator["Source"]:
+        with ExitStack() as stack:
+            with reading_bytes():
+                raw = self._raw = stack.enter_context(self.members[index].open())
+                source = Source(self, index, unpacking.decompressed(raw), stack)
+            self._passed = sum(member.size or 0 for member in self.members[:index])
+            yield source
+            self._passed += self.members[index].size or 0
+            self._raw = None
+
+    def blaming(self, index: int) -> AbstractContextManager[None]:
+        """A context in which an error names this file, if there are others."""
+        return blaming(self.members[index].name if len(self.members) > 1 else None)
+
+
+class Source:
+    """One file. `start` has its first bytes. `head` has its first lines, which `lines` gives again.
+
+    Set `is_log` before any is read, and a stray byte costs its line and not the file.
+    """
+
+    def __init__(
+        self, history: History, index: int, data: io.BufferedReader, stack: ExitStack
+    ) -> None:
+        self.history = history
+        self.suffix = history.members[index].suffix
+        self.start = data.peek()
+        self.is_log = False
+        self.lines_before = index * FILE_LINES
+        self.skipped = history.account.skipped
+        self.notes = history.account.notes
+        self.warnings = history.account.warnings
+        self.skip_lines = history.account.skip_lines
+        self._data = data
+        self._stack = stack
+        self._rest = self._text_lines()
 
     def skip(self, reason: str, line: int) -> None:
-        reason = self.renamed.get(reason, reason)
-        self.skipped[reason] += 1
-        self.first_skipped.setdefault(reason, line)
+        self.history.account.skip(reason, self.lines_before + line)
 
-    def skip_lines(self, routine: bool) -> list[str]:
-        """One sentence for each reason that is, or is not, a routine one."""
-        return [
-            f"skipped {count:,} (first on line {self.first_skipped[reason]}): "
-            f"{self._reasons.get(reason, reason.replace('_', ' '))}"
-            for reason, count in self.skipped.most_common()
-            if (reason in ROUTINE) == routine
-        ]
+    def place(self, line: int) -> str:
+        return self.history.account.place(self.lines_before + line)
 
-    def _read(self, text: IO[str], recording: bool) -> Iterator[str]:
+    @cached_property
+    def head(self) -> list[str]:
+        head, size = [], 0
+        for line in self._rest:
+            head.append(line)
+            size += len(line)
+            if len(head) == HEAD_LINES or size > _HEAD_SIZE:
+                break
+        return head
+
+    @cached_property
+    def lines(self) -> Iterator[str]:
+        return chain(self.head, self._rest)
+
+    def read_from(self, lines: Iterator[str]) -> None:
+        """Take these as the file's lines, in place of its own text."""
+        self._rest = lines
+
+    def chunks(self, size: int) -> Iterator[bytes]:
+        """The file's bytes, in place of its lines."""
+        with reading_bytes():
+            yield from iter(partial(self._data.read, size), b"")
+
+    def on_disk(self) -> IO[bytes]:
+        """The file's bytes, for a reader that moves about in them."""
+        return unpacking.on_disk(self._data, self._stack)
+
+    def _text_lines(self) -> Iterator[str]:
+        text = io.TextIOWrapper(self._data, self.history.encoding or "utf-8", "surrogateescape")
+        self._stack.enter_context(text)
+        recording, strays, number = self.history.recording, 0, 0
         try:
-            for number, line in enumerate(iter(partial(text.readline, MAX_LINE), ""), 1):
-                if len(line) == MAX_LINE:
-                    raise FileError(f"has more than {MAX_LINE:,} characters on line {number}")
-                if number == 1 and line.startswith('{"'):
-                    recording |= '"topic"' in line and '"payload' in line
-                if not line.isascii() and _STRAY_BYTE.search(line):
-                    self._skip_undecodable(number, line, recording)
-                    line = "\n"
-                yield line
-        except (OSError, EOFError, zlib.error) as error:
-            raise FileError(f"is damaged or cut short: {error}") from None
+            with reading_bytes():
+                for number, line in enumerate(iter(partial(text.readline, MAX_LINE), ""), 1):
+                    if len(line) == MAX_LINE:
+                        raise FileError(f"has more than {MAX_LINE:,} characters on line {number}")
+                    if number == 1:
+                        line = line.removeprefix("\ufeff")
+                        recording |= line[:2] == '{"' and '"topic"' in line and '"payload' in line
+                    if not line.isascii() and _STRAY_BYTE.search(line):
+                        strays += number <= HEAD_LINES
+                        self._skip_undecodable(number, line, recording, strays)
+                        line = "\n"
+                    yield line
+        except UnicodeError:
+            raise self._undecodable(number + 1, recording) from None
 
-    def _skip_undecodable(self, number: int, line: str, recording: bool) -> None:
-        """Skips a line of JSON that isn't UTF-8, as a binary payload gives. Refuses any other."""
-        if not line.startswith('{"'):
-            advice = _RECORD_AS_HEX if recording else "save it as UTF-8"
-            raise FileError(f"is not UTF-8 text (line {number}): {advice}")
+    def _skip_undecodable(self, number: int, line: str, recording: bool, strays: int) -> None:
+        """Skips a line of JSON, as a binary payload gives, or of a log. Refuses any other."""
+        is_wide = number == 1 and "\0" in line  # UTF-16, whose other lines would pass.
+        is_stray = self.is_log and strays <= _MOST_STRAYS and not is_wide
+        if not (is_stray or line.startswith('{"')):
+            raise self._undecodable(number, recording)
         if recording:
-            self._reasons["undecodable"] = f"not UTF-8 text: {_RECORD_AS_HEX}"
+            self.history.account.reasons["undecodable"] = f"not UTF-8 text: {_RECORD_AS_HEX}"
         self.skip("undecodable", number)
 
-
-def _head(lines: Iterator[str]) -> list[str]:
-    head, size = [], 0
-    for line in lines:
-        head.append(line)
-        size += len(line)
-        if len(head) == _HEAD_LINES or size > _HEAD_SIZE:
-            break
-    return head
+    def _undecodable(self, number: int, recording: bool) -> FileError:
+        advice = "save it as UTF-8, or name its encoding with --encoding, such as cp1252 or utf-16"
+        encoding = self.history.encoding or "UTF-8"
+        return FileError(
+            f"is not {encoding} text (line {number}): {_RECORD_AS_HEX if recording else advice}"
+        )
 
 
 @contextmanager
-def opened(path: Path, *, recording: bool = False) -> Iterator[Source]:
-    """The file, gzipped or not. `-` is the standard input.
+def opened(*paths: Path, encoding: str | None = None, recording: bool = False) -> Iterator[Source]:
+    """The oldest of the files at these paths. Its `history` has the others.
 
+    A path may be a folder, an archive or `-` for the standard input, and a file may be compressed.
     `recording` says that it holds MQTT messages, which only their JSON form shows by itself.
     """
     with ExitStack() as stack:
-        try:
-            name = sys.stdin.fileno() if str(path) == "-" else path
-            raw = stack.enter_context(open(name, "rb", closefd=name is path))
-            zipped = raw.peek(2).startswith(_GZIP)
-        except OSError as error:
-            raise FileError(f"cannot be read: {error.strerror}") from None
-        data = cast("IO[bytes]", gzip.GzipFile(fileobj=raw)) if zipped else raw
-        text = stack.enter_context(io.TextIOWrapper(data, "utf-8-sig", "surrogateescape"))
-        yield Source(path, raw, text, recording)
+        history = History(gathered(paths, stack), encoding, recording)
+        with history.blaming(0):
+            source = stack.enter_context(history.source(0))
+        yield source

@@ -75,21 +75,60 @@ def _settled(source: Source, rows: Iterator[Row]) -> tuple[str | None, Iterator[
         weekday, fraction = map(bool, syslog[0].groups())
         return "%a " * weekday + "%b %d %H:%M:%S" + ".%f" * fraction, chain(head, rows)
     if any(times.NUMERIC_DATE.search(text) for _, text in given):
-        _check_short_years(given)
-        # One order holds for the whole column, so the first date that shows it decides.
-        ahead, head, size = chain(head, islice(rows, _LOOK_AHEAD)), [], 0
-        for row in ahead:
-            head.append(row)
-            size += len(msgspec.json.encode(row))
-            if (order := times.date_order(str(row[1].get("time")))) or size > _LOOK_AHEAD_BYTES:
-                return order, chain(head, ahead, rows)
+        return _date_order(source, chain(head, rows))
     return None, chain(head, rows)
+
+
+def _date_order(source: Source, rows: Iterator[Row]) -> tuple[str | None, Iterator[Row]]:
+    """One order holds for the whole column, so the first dates that show it decide."""
+    head: list[Row] = []
+    order, size, years = None, 0, _ShortYears()
+    for line, row in islice(rows, SAMPLE + _LOOK_AHEAD):
+        head.append((line, row))
+        size += len(msgspec.json.encode(row))
+        text = str(row.get("time"))
+        order = order or times.date_order(text)
+        years.add(line, text)
+        if (order and years.known and len(head) >= SAMPLE) or size > _LOOK_AHEAD_BYTES:
+            break
+    years.check(source)
+    return order, chain(head, rows)
+
+
+class _ShortYears:
+    """Tells whether dates such as 19/04/11 have their year last: days change more often."""
+
+    def __init__(self) -> None:
+        self._firsts: set[str] = set()
+        self._lasts: set[str] = set()
+        self._example: tuple[int, str] | None = None
+        self._is_last = False
+
+    @property
+    def known(self) -> bool:
+        return self._is_last or len(self._firsts) != len(self._lasts)
+
+    def add(self, line: int, text: str) -> None:
+        if date := times.NUMERIC_DATE.search(text):
+            either = len(date[1]) == len(date[4]) == 2 and int(date[3]) <= 12 and int(date[4]) <= 31
+            self._is_last |= not either
+            self._firsts.add(date[1] + date[3] * (int(date[1]) <= 12))  # It may be the month.
+            self._lasts.add(date[4])
+            self._example = self._example or (line, date[0])
+
+    def check(self, source: Source) -> None:
+        if self._example and not self._is_last and len(self._lasts) >= len(self._firsts):
+            line, date = self._example
+            raise FileError(
+                f"has the date {date} on {source.place(line)}, whose year may come first or last: "
+                "give --time-format ymd, dmy or mdy"
+            )
 
 
 def _check_count(source: Source, numbers: list[tuple[float, int, str]]) -> None:
     """Refuses, or warns of, times that are plain numbers and make no sense as Unix time."""
     number, line, text = median_low(numbers)
-    has = f"has the time {text[:40]} on line {line}"
+    has = f"has the time {text[:40]} on {source.place(line)}"
     if all(_SERIALS.start <= n < _SERIALS.stop for n, _, _ in numbers):
         raise FileError(
             f"{has}, which may be a spreadsheet's date or a count of seconds: "
@@ -112,19 +151,6 @@ def _check_count(source: Source, numbers: list[tuple[float, int, str]]) -> None:
         f"the times were taken as seconds since 1970, which puts them in {year}: "
         "give --time-format s to confirm that, or another"
     )
-
-
-def _check_short_years(given: list[tuple[int, str]]) -> None:
-    """Refuses dates such as 24-03-11, where dashes or a moving last field suggest a first year."""
-    dates = [(line, date) for line, text in given if (date := times.NUMERIC_DATE.search(text))]
-    if all(len(d[1]) == len(d[4]) == 2 and int(d[3]) <= 12 and int(d[4]) <= 31 for _, d in dates):
-        firsts, lasts = ({date[field] for _, date in dates} for field in (1, 4))
-        line, date = dates[0]
-        if len(lasts) > len(firsts) or (date[2] == "-" and len(lasts) == len(firsts)):
-            raise FileError(
-                f"has the date {date[0]} on line {line}, whose year may come first or last: "
-                "give --time-format ymd, dmy or mdy"
-            )
 
 
 def _yearless(source: Source, form: str, spelling: Spelling) -> TimeParser:

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
-from streamphi.core.options import ModelSettings, seconds
+from streamphi.core.options import DUE, ModelSettings, seconds
 from streamphi.core.values import Event
 from streamphi.files.columns import folded
 from streamphi.wire.masks import mask
@@ -18,6 +18,7 @@ _MANY = 20  # Different symbols. Fewer may be codes, whatever they look like.
 _SAMPLE = 500  # Symbols that are tried as numbers or as log lines.
 _SENTENCE = 4  # Words that make a symbol look like a line of a log.
 _LINES_A_TEMPLATE = 4  # With as many, most of what tells symbols apart is their values.
+_ASK_LATE = """--set 'targets=[{name="late", late_after="due"}]'"""
 _RARE = 10  # Events a symbol. With fewer, first appearances are a large part of the score.
 
 
@@ -26,6 +27,8 @@ class FileStats:
 
     def __init__(self) -> None:
         self.reward_sum = 0.0
+        self.without_symbol = 0
+        self._has_dues = False
         self._symbols: set[str] = set()
         self._counted = 0  # The events whose symbols are in `_symbols`.
         self._sides: dict[str, set[str]] = {}
@@ -49,6 +52,8 @@ class FileStats:
             for name, value in {item for e in events if e.side for item in e.side.items()}:
                 self._sides.setdefault(name, set()).add(value)
         for event in events:
+            self.without_symbol += event.symbol is None
+            self._has_dues |= event.due is not None
             self.reward_sum += event.reward or 0.0
             if (time := event.arrival if event.time is None else event.time) is not None:
                 self._backwards += time < self._previous
@@ -95,11 +100,16 @@ class FileStats:
         return sorted(self._symbols)[:: len(self._symbols) // _SAMPLE + 1]
 
     def doubts(self, settings: ModelSettings) -> Iterator[str]:
-        timed_target = any(target.timed for target in settings.targets)
+        timed_target = any(target.in_seconds for target in settings.targets)
         if not self.span and (settings.time != "none" or timed_target):
             yield "the settings use time, but the events have none: name its column with --time"
         if self.span and self._untimed:
             yield f"{self._untimed:,} events have no time, and were learnt without one"
+        asks_due = any(target.late_after == DUE for target in settings.targets)
+        if asks_due and not self._has_dues:
+            yield 'a target has late_after = "due", but no event has that time: give --due COL'
+        if self._has_dues and not asks_due:
+            yield f"the due times are not used: to ask which cases will be late, give {_ASK_LATE}"
         fractions = sum("." in symbol or "," in symbol for symbol in self._symbols)
         if self.numeric and 2 * fractions > len(self._symbols):
             yield (

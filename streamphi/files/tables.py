@@ -9,7 +9,7 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from streamphi.files.columns import Table, find, folded
-from streamphi.files.source import MAX_LINE, FileError, Row, Source
+from streamphi.files.source import HEAD_LINES, MAX_LINE, FileError, Row, Source
 from streamphi.wire.times import number
 
 _SEPARATORS = ",;\t|"
@@ -83,11 +83,11 @@ def single_column(source: Source) -> Header:
 
 def table(source: Source, header: Header, symbol: str, control: bool) -> Table:
     """The rows below the header."""
-    names = header.names
+    names = _names(source, header)
     reward = find("reward", names) if control else None
 
     def rows() -> Iterator[Row]:
-        for line, cells in _body(source, header):
+        for line, cells in _body(source, header, len(names)):
             if reward is not None:
                 cells[reward] = _plain_number(cells[reward], header.separator == ";")
             yield line, dict(zip(names, cells, strict=False))
@@ -95,9 +95,40 @@ def table(source: Source, header: Header, symbol: str, control: bool) -> Table:
     return Table(names, rows(), symbol, decimal_mark="," if header.separator == ";" else None)
 
 
-def _body(source: Source, header: Header) -> Iterator[tuple[int, list[str]]]:
-    """The rows of data, each as wide as the header."""
-    width = len(header.names)
+def is_unnamed(column: str) -> bool:
+    """Whether this is what a column without a name is called."""
+    return bool(re.fullmatch(r"column\d+", folded(column)))
+
+
+def _names(source: Source, header: Header) -> list[str]:
+    """The header's names, and one for a last column that it leaves unnamed, as Windows' logs do."""
+    names = header.names if header.names[-1] else header.names[:-1]
+    rows = [cells for cells in _head_rows(source, header) if len(cells) > 1]
+    last = [cells[-1].strip() for cells in rows if len(cells) == len(names) + 1]
+    if len(last) < max(len(rows), 2) or not any(last):
+        return header.names
+    # A decimal comma without quotes leaves digits there, and R numbers its rows in front.
+    numbered = [cells[0] for cells in rows] == [str(n) for n, _ in enumerate(rows, 1)]
+    if names is header.names and (all(map(str.isdigit, filter(None, last))) or numbered):
+        return header.names
+    source.notes.append(f"the last column has no name, so it is called column {len(names) + 1}")
+    return [*names, f"column {len(names) + 1}"]
+
+
+def _head_rows(source: Source, header: Header) -> list[list[str]]:
+    """The rows below the header that the head surely holds whole."""
+    lines = source.head[header.line :]
+    if any(text.count(header.separator) >= _MAX_COLUMNS for text in lines):
+        return []
+    try:
+        rows = list(csv.reader(lines, delimiter=header.separator, skipinitialspace=True))
+    except csv.Error:
+        return []
+    return rows if len(source.head) < HEAD_LINES else rows[:-1]
+
+
+def _body(source: Source, header: Header, width: int) -> Iterator[tuple[int, list[str]]]:
+    """The rows of data, each `width` cells wide."""
     held: list[tuple[int, list[str]]] = []  # Rows that are a footer unless data follows them.
     footers = width > 1
     for line, cells in _split(source, header):

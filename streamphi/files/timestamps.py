@@ -20,14 +20,14 @@ def timed(source: Source, rows: Iterator[Row], spelling: Spelling, required: boo
             try:
                 row["time"] = last = read(value, last)
             except times.UnclearOrder:
-                raise _unclear(value, line) from None
+                raise _unclear(value, source.place(line)) from None
             except (ValueError, OverflowError):
                 row |= {"time": None, "unreadable": "?"}
-                example = example or (line, value)
+                example = example or (source.place(line), value)
         yield line, row
     if required and example and last is None:
         raise FileError(
-            f"has no time that can be read: line {example[0]} has {str(example[1])[:40]!r}. "
+            f"has no time that can be read: {example[0]} has {str(example[1])[:40]!r}. "
             "A time needs its date; for a rare spelling give --time-format, such as '%d%m%y %H%M'"
         )
     if required and last is None:
@@ -44,11 +44,11 @@ def with_dues(source: Source, rows: Iterator[Row], spelling: Spelling) -> Iterat
         try:
             row["due"] = None if value is None else _due(value, read, spelling)
         except times.UnclearOrder:
-            raise _unclear(value, line) from None
+            raise _unclear(value, source.place(line)) from None
         except (ValueError, OverflowError):
             row["due"] = None
             unread += 1
-            example = example or f"line {line} has {str(value)[:40]!r}"
+            example = example or f"{source.place(line)} has {str(value)[:40]!r}"
         yield line, row
     if unread:
         source.warnings.append(f"{unread:,} due times can't be read, and were left out: {example}")
@@ -61,9 +61,9 @@ def _due(value: object, read: TimeParser, spelling: Spelling) -> float:
         return times.unix_time(value, spelling.zone)
 
 
-def _unclear(value: object, line: int) -> FileError:
+def _unclear(value: object, place: str) -> FileError:
     return FileError(
-        f"has the time {value!r} on line {line}, and no date that shows whether the "
+        f"has the time {value!r} on {place}, and no date that shows whether the "
         "day or the month comes first: give --time-format dmy or --time-format mdy"
     )
 

@@ -8,7 +8,8 @@ from xml.parsers import expat
 from streamphi.files.columns import Table
 from streamphi.files.source import MAX_LINE, FileError, Source
 
-_ROOT = re.compile(r"<(\w+:)?log[\s>]")
+_XML = re.compile(rb"(\xef\xbb\xbf)?\s*<[?!A-Za-z]")
+_ROOT = re.compile(rb"<(\w+:)?log[\s>]")
 _CLASSIFIER_KEY = re.compile(r"'[^']+'|\S+")
 _SHORT_NAMES = {
     "concept:name": "activity",
@@ -17,7 +18,7 @@ _SHORT_NAMES = {
     "org:resource": "resource",
 }
 _SAMPLE = 200  # Events that show which attributes the log has.
-_PIECE = 2**16  # Characters parsed at once, so that a log on one line holds few events at a time.
+_PIECE = 2**16  # Bytes parsed at once, so that a log on one line holds few events at a time.
 _MAX_NESTING = 100  # An event's attribute lies at depth 4, and few have attributes of their own.
 _MAX_NAMES = 10_000  # Different names of elements and their parts, which the parser keeps.
 _MAX_ATTRIBUTES = 10_000  # Of one trace or event. Wide logs have a few hundred.
@@ -26,14 +27,16 @@ Attributes = dict[str, str]
 
 
 def is_log(source: Source) -> bool:
-    """Whether XML looks like XES."""
-    head = "".join(source.head)
-    return bool(_ROOT.search(head)) and ("xes" in head or "<trace" in head)
+    """Whether the file starts as XES does."""
+    start = source.start
+    return bool(_XML.match(start) and _ROOT.search(start)) and (
+        b"xes" in start or b"<trace" in start
+    )
 
 
 def table(source: Source, symbol_is_named: bool) -> Table:
     """The events as rows, each with its own attributes and its trace's."""
-    reader = _Reader()
+    reader = _Reader(source.history.encoding)
     rows = ((line, trace | event) for line, event, trace in _events(source, reader))
     head = list(islice(rows, _SAMPLE))
     if reader.classifier not in ([], ["activity"]) and not symbol_is_named:
@@ -50,19 +53,27 @@ def table(source: Source, symbol_is_named: bool) -> Table:
 def _events(source: Source, reader: "_Reader") -> Iterator[tuple[int, Attributes, Attributes]]:
     """Each event's line, its attributes and its trace's."""
     try:
-        for text in source.lines:
-            for start in range(0, len(text), _PIECE):
-                yield from reader.feed(text[start : start + _PIECE])
-        yield from reader.feed("", last=True)
+        for piece in source.chunks(_PIECE):
+            yield from reader.feed(piece)
+        yield from reader.feed(b"", last=True)
     except expat.ExpatError as error:
-        raise FileError(f"is not well-formed XML, or is cut short: {error}") from None
+        hint = _encoding_hint(error)
+        raise FileError(f"is not well-formed XML, or is cut short: {error}{hint}") from None
+    except (LookupError, ValueError) as error:
+        raise FileError(f"has an encoding that can't be read ({error}): save it as UTF-8") from None
+
+
+def _encoding_hint(error: expat.ExpatError) -> str:
+    about_bytes = (expat.errors.XML_ERROR_INVALID_TOKEN, expat.errors.XML_ERROR_INCORRECT_ENCODING)
+    hint = ". If its encoding is not the one that it declares, name that with --encoding"
+    return hint if expat.errors.messages[error.code] in about_bytes else ""
 
 
 class _Reader:
     """Holds one trace's attributes and one event's, and no tree."""
 
-    def __init__(self) -> None:
-        self._parser = expat.ParserCreate()
+    def __init__(self, encoding: str | None = None) -> None:
+        self._parser = expat.ParserCreate(encoding)
         self._parser.StartElementHandler = self._start
         self._parser.EndElementHandler = self._end
         self._parser.StartDoctypeDeclHandler = self._refuse_doctype
@@ -73,11 +84,11 @@ class _Reader:
         self._event: Attributes = {}
         self._ready: list[tuple[int, Attributes, Attributes]] = []
         self._traces = self._line = 0
-        self._waiting: list[str] = []
-        self._held = 0  # Characters parsed since the last event ended.
-        self._unparsed = 0  # Characters in `_waiting`.
+        self._waiting: list[bytes] = []
+        self._held = 0  # Bytes parsed since the last event ended.
+        self._unparsed = 0  # Bytes in `_waiting`.
 
-    def feed(self, text: str, last: bool = False) -> list[tuple[int, Attributes, Attributes]]:
+    def feed(self, text: bytes, last: bool = False) -> list[tuple[int, Attributes, Attributes]]:
         """The events that are complete by now."""
         self._waiting.append(text)
         self._unparsed += len(text)
@@ -85,10 +96,10 @@ class _Reader:
         if self._unparsed < max(_PIECE, self._held) and not last:
             return []
         self._held += self._unparsed
-        text, self._waiting, self._unparsed = "".join(self._waiting), [], 0
+        text, self._waiting, self._unparsed = b"".join(self._waiting), [], 0
         self._parser.Parse(text, last)
         if self._held > MAX_LINE:
-            raise self._too_large(f"{MAX_LINE:,} characters without an event")
+            raise self._too_large(f"{MAX_LINE:,} bytes without an event")
         ready, self._ready = self._ready, []
         return ready
 

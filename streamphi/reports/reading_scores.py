@@ -12,7 +12,7 @@ _MAX_SERIES = 100_000  # Keys' readings that are followed at once. The idlest ke
 _MAX_WAITING = 64  # Forecasts of one reading that wait for a horizon. They are spread over it.
 _LATEST = 1.5  # Horizons after a forecast, by which a value must have come to judge it.
 _TRACED = 400  # The most points of a plot, which has about twice as many pixels.
-_MAX_TRACES = 16  # Plots in a report.
+_MAX_TRACES = 256  # Of which a report plots the most abnormal.
 
 
 class ForecastScore(Struct):
@@ -126,12 +126,13 @@ class _Series(Struct):
 class ReadingTally:
     """Scores each value by the last forecast before it. `horizons` has the seconds of each.
 
-    `traces` follows a few readings for plots: those of the first keys, by key and name.
+    If `traced`, `traces` follows the readings of the first keys for plots, by key and name.
     """
 
-    def __init__(self, horizons: dict[str, float], most_names: int) -> None:
+    def __init__(self, horizons: dict[str, float], most_names: int, traced: bool = False) -> None:
         self._horizons = horizons
         self._most_names = most_names
+        self._traced = traced
         self._totals: dict[str, _Totals] = {}
         self._keys: OrderedDict[str | None, dict[str, _Series]] = OrderedDict()
         self._followed = 0
@@ -149,8 +150,9 @@ class ReadingTally:
                 continue
             series = own.get(name)
             self._score(name, value, time, series)
-            abnormal = bool(said.get(name, {}).get("abnormal"))
-            self._trace((event.key, name), time, published.seq, value, series, abnormal)
+            if self._traced:
+                abnormal = bool(said.get(name, {}).get("abnormal"))
+                self._trace((event.key, name), time, published.seq, value, series, abnormal)
             series = own[name] = series or _Series(value)
             series.value = value
             if time is not None:

@@ -1,15 +1,12 @@
 """A replay's report in words: for a terminal, and at greater length for a page."""
 
 from collections.abc import Iterator
-from datetime import datetime
 from functools import partial
 from itertools import islice
-from zoneinfo import ZoneInfo
 
+from streamphi.core.options import ModelSettings
 from streamphi.core.ranked import SURPRISE
-from streamphi.core.values import Alert
 from streamphi.reports import keys, maps, plots
-from streamphi.reports.alerts import alert_list
 from streamphi.reports.forecasts import for_key, has_ended, likeliest
 from streamphi.reports.layout import (
     Content,
@@ -25,9 +22,11 @@ from streamphi.reports.layout import (
     sentence,
     table,
 )
+from streamphi.reports.questions import asks, next_question, questions
+from streamphi.reports.replay_alerts import WORDED, alert_sections, listed, local, printed_alerts
 from streamphi.reports.replay_readings import readings_report, readings_verdict
-from streamphi.reports.result import ROUTINE, Result
-from streamphi.reports.sessions import left_out, session_report
+from streamphi.reports.result import DAY, ROUTINE, Result, weekly
+from streamphi.reports.sessions import session_report
 from streamphi.reports.tallies import AlertTally
 from streamphi.reports.targets import target_report
 from streamphi.reports.wording import amount, counted, heaviest, off_by, percent, printable
@@ -40,37 +39,26 @@ _PRINTED_SIGNATURES, _PAGED_SIGNATURES = 10, 30  # A screen or two, and a printe
 _LISTED_KEYS = 10  # For each ranking: as many as someone will look up.
 _LIKELY_NOVEL = 0.05  # A new symbol always has some chance, which is no news below this.
 _STEPS_AHEAD, _ACTIONS = 10, 5  # The JSON has the rest.
-_PRINTED_ALERTS = {  # The kinds whose `message` says it all, with their sections' titles.
-    "reading": "Abnormal readings",
-    "rate": "Floods and drops",
-    "new_symbol": "New symbols",
-}
-_ALERT_SECTIONS = {"silence": "Silences", "overdue": "Overdue", "pattern": "Pattern matches"}
+_WHOLE_MAP = 0.9  # The share of the events from which a map is taken to cover them all.
 
 
-def printed_report(result: Result, alerts: AlertTally) -> Iterator[Content]:
+def printed_report(
+    result: Result, settings: ModelSettings, alerts: AlertTally
+) -> Iterator[Content]:
     """What a terminal shows above the map. Where the scores mean nothing, only the opening."""
-    yield part("title", name(result.stream)), _opening(result)
+    yield part("title", name(result.stream)), _facts(result), _verdicts(result)
     if not result.has_findings:
         return
     if result.readings:
         yield section("readings", "Readings", readings_report(result.readings))
-    for kind, title in _PRINTED_ALERTS.items():
-        kept, raised = alerts.kept(kind)
-        if raised:
-            told = (_printed_alert(result, alert) for alert in kept)
-            yield section(kind, title, told, left_out(raised - len(kept), "earlier alert"))
+    yield printed_alerts(alerts, result.timezone)
     if result.scores_symbols:
         yield section("scores", "How well it predicted", _scores(result), _calibration(result))
-    for score in result.targets:
-        yield section("target", ["Target ", name(score.name)], target_report(score, plotted=False))
+    for target, score in zip(settings.targets, result.targets, strict=True):
+        content = sentence(asks(target)), target_report(score, plotted=False)
+        yield section("target", ["Target ", name(score.name)], content)
     if result.sessions:
         yield section("sessions", "Sessions", session_report(result.sessions, _PRINTED_SIGNATURES))
-
-
-def _printed_alert(result: Result, alert: Alert) -> Part:
-    when = f"event {alert.seq:,}" if alert.time is None else _local(result, alert.time)
-    return sentence(when, for_key(alert.key), ": ", name(alert.message or alert.kind))
 
 
 def printed_outlook(result: Result) -> Iterator[Content]:
@@ -83,9 +71,24 @@ def printed_outlook(result: Result) -> Iterator[Content]:
     yield section("next", "Outlook", (_forecast if result.mean_reward is None else _advice)(result))
 
 
+def map_coverage(result: Result) -> Part | None:
+    """A caution that the map was drawn from only some of the events, if it was."""
+    covered, whole = result.map_events, result.seq - result.without_symbol
+    if not result.scores_symbols or covered >= _WHOLE_MAP * whole:
+        return None
+    why = "Learning was frozen for the rest" if result.frozen else "It has forgotten earlier ones"
+    if result.changes and not result.frozen:
+        why += f", as the source seemed to change {counted(result.changes, 'time')}"
+    advice = "" if result.frozen else ' With forget = "never" it covers them all.'
+    said = f"The map covers only {covered:,} of the {whole:,} events. {why}.{advice}"
+    return sentence(said, tone="doubt")
+
+
 def paged_report(result: Result, alerts: AlertTally, stream: Stream) -> Part:
     """The sections of the HTML report, but for the map."""
-    opening = section("opening", name(result.stream), _opening(result))
+    asked = result.has_findings and questions(result, stream.learner.settings)
+    answers = asked, next_question(result), _verdicts(result)
+    opening = section("opening", name(result.stream), answers, _facts(result))
     if not result.scores_symbols:
         return group(opening, result.has_findings and _findings(result, alerts, stream))
     history = stream.own.history
@@ -103,30 +106,19 @@ def paged_report(result: Result, alerts: AlertTally, stream: Stream) -> Part:
 
 def _findings(result: Result, alerts: AlertTally, stream: Stream) -> Iterator[Content]:
     """The sections on what was found in the file, the most telling first."""
-    when = partial(_local, result, form="%Y-%m-%d %H:%M:%S")
-
-    def surprise(alert: Alert) -> Content:
-        return alert.surprise_bits is not None and f"{alert.surprise_bits:.1f} bits of surprise"
-
-    def listed(kind: str, target: str | None = None) -> Content:
-        kept, raised = alerts.kept(kind, target)
-        order = "most surprising" if kind == "unusual" else "latest"
-        said = (heading if target else lead)(f"{counted(raised, 'alert')}, the {order} first")
-        more = left_out(raised - len(kept), "alert")
-        return raised > 0 and [said, alert_list(kept, when, surprise), more]
-
+    zone = result.timezone
+    when = partial(local, timezone=zone)
+    targets = zip(stream.learner.settings.targets, result.targets, strict=True)
+    for number, (target, score) in enumerate(targets):
+        content = target_report(score, plotted=True), listed(alerts, zone, "target", score.name)
+        title: Content = ["Target ", name(score.name)]
+        yield section(f"target-{number}", title, sentence(asks(target)), content)
     if result.readings:
         yield section("readings", "Readings", readings_report(result.readings))
-    for kind, title in _PRINTED_ALERTS.items():
-        if told := listed(kind):
-            yield section(kind, title, told)
+    yield alert_sections(alerts, zone, WORDED)
     if result.sessions:
         yield section("sessions", "Sessions", session_report(result.sessions, _PAGED_SIGNATURES))
-    if unusual := listed("unusual"):
-        yield section("unusual", "Unusual events", unusual)
-    for number, score in enumerate(result.targets):
-        content = target_report(score, plotted=True), listed("target", score.name)
-        yield section(f"target-{number}", ["Target ", name(score.name)], content)
+    yield alert_sections(alerts, zone, ["unusual"])
     orders = [score.name for score in result.targets] or [SURPRISE]
     rankings = [stream.keys(by, _LISTED_KEYS, None) for by in orders]
     if rankings[0].keys:
@@ -139,24 +131,31 @@ def _findings(result: Result, alerts: AlertTally, stream: Stream) -> Iterator[Co
             for ranked in rankings
         )
         yield section("keys", "Open keys at risk", said, lists)
-    for kind, title in _ALERT_SECTIONS.items():
-        if others := listed(kind):
-            yield section(kind, title, others)
+    yield alert_sections(alerts, zone, ["silence", "overdue", "pattern"])
 
 
-def _opening(result: Result) -> Iterator[Content]:
-    """The file's size and span, the verdict, and what may cast doubt on it."""
+def _facts(result: Result) -> Iterator[Content]:
+    """The file's size and span, how it was read, and what may cast doubt on the scores."""
     sizes = {_predicted(result): result.symbols, "reading": len(result.readings)}
     held = [counted(count, what) for what, count in sizes.items() if count]
     yield note(", ".join([counted(result.events, "event"), *held]))
-    if result.first_time is not None and result.last_time is not None:
-        first, last = _local(result, result.first_time), _local(result, result.last_time)
-        zone = result.timezone or "UTC"
-        yield note(f"From {first} to {last}")
-        yield note(f"Time zone: {zone}, for hours, weekdays and times without a zone")
-    yield (note(f"Note: {printable(each)}") for each in result.notes)
-    warnings = (each for each in result.warnings if each != result.unscored)
-    yield (sentence(f"Warning: {printable(each)}", tone="doubt") for each in warnings)
+    yield span_notes(result.first_time, result.last_time, result.timezone)
+    yield doubts(result.notes, [each for each in result.warnings if each != result.unscored])
+
+
+def span_notes(first: float | None, last: float | None, timezone: str | None) -> Iterator[Part]:
+    if first is not None and last is not None:
+        since, until = (local(time, timezone, "%Y-%m-%d %H:%M") for time in (first, last))
+        yield note(f"From {since} to {until}")
+        yield note(f"Time zone: {timezone or 'UTC'}, for hours, weekdays and times without a zone")
+
+
+def doubts(notes: list[str], warnings: list[str]) -> Iterator[Part]:
+    yield from (note(f"Note: {printable(each)}") for each in notes)
+    yield from (sentence(f"Warning: {printable(each)}", tone="doubt") for each in warnings)
+
+
+def _verdicts(result: Result) -> Iterator[Content]:
     verdicts = [readings_verdict(result.readings)] if result.readings else []
     if result.symbols > 1 or not verdicts:
         verdicts += _verdict(result).splitlines()
@@ -165,6 +164,8 @@ def _opening(result: Result) -> Iterator[Content]:
     if result.alerts and result.has_findings:
         counts = ", ".join(f"{count:,} {kind}" for kind, count in sorted(result.alerts.items()))
         yield sentence(f"Alerts that would have been raised: {counts}.")
+        if result.alerts_per_week and (result.last_time or 0) - (result.first_time or 0) >= DAY:
+            yield sentence(f"That is {weekly(result.alerts_per_week)} a week.")
 
 
 def _verdict(result: Result) -> str:
@@ -198,11 +199,6 @@ def _verdict(result: Result) -> str:
 def _predicted(result: Result) -> str:
     """The word for what the scores are about. In control mode the model predicts rewards."""
     return "symbol" if result.mean_reward is None else "reward"
-
-
-def _local(result: Result, time: float, form: str = "%Y-%m-%d %H:%M") -> str:
-    """A time in the stream's zone, which the reader's may not be."""
-    return datetime.fromtimestamp(time, ZoneInfo(result.timezone or "UTC")).strftime(form)
 
 
 def _scores(result: Result) -> Iterator[Part]:

@@ -1,5 +1,7 @@
 """What a replay found, as `replay --json` prints it."""
 
+from collections.abc import Mapping
+
 from msgspec import Struct
 
 from streamphi.core.map_report import MapReport
@@ -8,8 +10,20 @@ from streamphi.reports.reading_scores import ReadingScore
 from streamphi.reports.tallies import Sessions
 from streamphi.wire import skips
 
-ROUTINE = skips.ROUTINE | {"header", "other_stream", "no_reading"}
+ROUTINE = skips.ROUTINE | {"header", "other_stream", "no_reading", "continued"}
 """The reasons for skipping a row that are no sign of a fault in the file."""
+DAY = 86_400
+
+
+def per_week(alerts: Mapping[str, int], span: tuple[float, float] | None) -> float | None:
+    """The rate of alerts over a span of Unix times, if it has any length."""
+    return (
+        sum(alerts.values()) * 7 * DAY / (span[1] - span[0]) if span and span[1] > span[0] else None
+    )
+
+
+def weekly(rate: float) -> str:
+    return f"{rate:,.0f}" if rate >= 10 or not rate else f"{rate:.2g}"
 
 
 class Baselines(Struct):
@@ -35,6 +49,7 @@ class Result(Struct, kw_only=True):
     stream: str
     events: int
     scored: int
+    without_symbol: int
     seq: int
     symbols: int
     log_loss_bits: float
@@ -53,6 +68,7 @@ class Result(Struct, kw_only=True):
     targets: list[TargetScore]
     sessions: Sessions | None
     alerts: dict[str, int]
+    alerts_per_week: float | None
     mean_reward: float | None
     timezone: str | None
     first_time: float | None
@@ -61,6 +77,7 @@ class Result(Struct, kw_only=True):
     notes: list[str]
     warnings: list[str]
     prediction: Prediction
+    map_events: int
     map: MapReport
 
     @property

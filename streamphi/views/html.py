@@ -10,6 +10,7 @@ from string import Template
 import msgspec
 
 from streamphi.reports.layout import Part
+from streamphi.reports.replay_readings import ReadingPlot
 from streamphi.views.map_document import MapDocument
 
 # In the order in which they run: at its top level, each uses only names from those before it.
@@ -23,10 +24,16 @@ def live_page() -> str:
     return _page("null", _LIVE_SCRIPTS, _STYLES)
 
 
-def report_page(report: Part, active: MapDocument | None) -> str:
-    """A replay's report, needing no server. Save it as UTF-8."""
+def report_page(
+    report: Part,
+    active: MapDocument | None = None,
+    coverage: Part | None = None,
+    plots: Sequence[ReadingPlot] = (),
+) -> str:
+    """A replay's report, needing no server. Save it as UTF-8. `coverage` stands above the map."""
+    data = {"report": report, "map": active, "coverage": coverage, "plots": plots}
     # With no "<" in it, no symbol can end the script element that holds the data.
-    saved = msgspec.json.encode({"report": report, "map": active}).decode().replace("<", "\\u003c")
+    saved = msgspec.json.encode(data).decode().replace("<", "\\u003c")
     return _page(saved, ["report"], (*_STYLES, "report.css"))
 
 

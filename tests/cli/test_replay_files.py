@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import tomllib
 import tracemalloc
 from datetime import UTC, datetime, timedelta
 
@@ -27,20 +26,6 @@ binary_sensor.door,on,2024-03-01T09:01:00.000Z
 binary_sensor.hall,on,2024-03-01T07:00:00.000Z
 binary_sensor.hall,off,2024-03-01T10:00:00.000Z
 """
-
-
-@pytest.fixture
-def read(tmp_path):
-    """`read(content, name, **options)` gives the events, and leaves `read.source`."""
-
-    def events(content, name="events.csv", config="", **options):
-        settings = Settings.model_validate({"model": {"timezone": "UTC"}} | tomllib.loads(config))
-        with opened(written(tmp_path, content, name)) as source:
-            events.source = source
-            reader = EventReader(source, ReadOptions(**options), settings, "s")
-            return [event for _, event in reader]
-
-    return events
 
 
 def symbols(events):
@@ -104,7 +89,7 @@ def test_other_columns_count_only_when_named(read):
 def test_bad_rows_are_counted_with_their_line(read):
     content = f"symbol,n\na,1\n,2\nb,3,4\n{'x' * 300},5\nc\nd,6\n"
     assert symbols(read(content)) == ["a", "c", "d"]
-    assert read.source.first_skipped == {"empty": 3, "bad_row": 4, "too_long": 5}
+    assert read.source.history.account.first_skipped == {"empty": 3, "bad_row": 4, "too_long": 5}
 
 
 @pytest.mark.parametrize(
@@ -184,7 +169,7 @@ def test_json_lines_hold_events_as_on_the_wire(read, name):
     content = '{"symbol": 6.0, "key": "k", "side": {"a": 1}, "id": 4}\n\n"x"\n[true, 7]\n{oops\n'
     events = [Event("6", 4, "k", {"a": "1"}), Event("x"), Event("true"), Event("7")]
     assert read(content, name) == events
-    assert read.source.first_skipped == {"invalid_json": 5}
+    assert read.source.history.account.first_skipped == {"invalid_json": 5}
 
 
 @pytest.mark.parametrize("as_array", [False, True])
@@ -224,8 +209,8 @@ def test_history_and_recordings_go_through_the_inputs(read):
     }
     recording = "\n".join(json.dumps(message | {"retain": flag}) for flag in (1, 0))
     assert read(recording, "a.jsonl", config, stream="s") == [Event("den", arrival=9.0)]
-    with pytest.raises(FileError, match="--stream"):
-        read(recording, "a.jsonl", config)
+    with pytest.raises(FileError, match="set bins, mask"):
+        read(recording, "a.jsonl", config, mask=True)
 
 
 @pytest.mark.parametrize("sort", [False, True])

@@ -7,12 +7,10 @@ import random
 
 import pytest
 
-from tests.cli import test_replay_files
 from tests.cli.replaying import refusal, report, written
 from tests.cli.test_replay_files import symbols
 from tests.wire.decoding import Wire
 
-read = test_replay_files.read
 INPUT = '[model]\ntime = "event"\ntimezone = "UTC"\n[[inputs]]\ntopic = "t"\nstream = "s"\n'
 
 

@@ -14,11 +14,9 @@ from streamphi.files.xes import _events, _Reader
 from streamphi.settings import Settings
 from streamphi.settings.inputs import Bins
 from streamphi.wire.decoder import Decoder
-from tests.cli import test_replay_files
 from tests.cli.replaying import invoke, refusal, report, written
 from tests.cli.test_replay_files import symbols
 
-read = test_replay_files.read
 LINES = [
     f"2024-03-01 10:00:0{n},5 INFO job j{n % 2} {what}"
     for n, what in enumerate(["read /a/b", "read /c", "took 3 ms", "took 1.5 s"])
@@ -62,7 +60,7 @@ def test_a_regex_makes_columns_and_a_mask_makes_templates(read):
     assert symbols(events) == TEMPLATES
     assert [event.key for event in events] == ["j0", "j1"] * 2
     assert events[1].time == at(2024, 3, 1, 10, 0, 1) + 0.5
-    assert read.source.first_skipped == {"no_match": 5}
+    assert read.source.history.account.first_skipped == {"continued": 5}
     assert symbols(read(LOG, "a.log", regex=FIELDS, symbol="{level} {job}"))[0] == "INFO j0"
     assert symbols(read(LOG, "a.log", mask=True))[0] == "* INFO job * read *"
     with pytest.raises(FileError, match=r"no column 'jbo'.*time, level, job, value"):

@@ -6,7 +6,6 @@ from streamphi.core.values import Alert, Event, Prediction
 from streamphi.files.source import FileError
 from streamphi.reports.reading_scores import ForecastScore, ReadingTally
 from tests.cli.replaying import invoke, refusal, report, written
-from tests.cli.test_replay_files import read  # noqa: F401
 
 START = 1_710_000_000
 CASES = "case,symbol\n" + "".join(
@@ -28,18 +27,18 @@ def values(events, name="t"):
         "t;n\n1 234,5 kWh;a\n\N{MINUS SIGN}2 kWh;b\n1\u00a0500 kWh;c\n",
     ],
 )
-def test_a_column_of_numbers_needs_no_symbol(read, content):  # noqa: F811
+def test_a_column_of_numbers_needs_no_symbol(read, content):
     events = read(content, readings=["t"])
     assert events == [Event(readings={"t": value}) for value in (1234.5, -2, 1500)]
 
 
-def test_numbers_that_may_be_thousands_or_decimals_are_refused(read):  # noqa: F811
+def test_numbers_that_may_be_thousands_or_decimals_are_refused(read):
     with pytest.raises(FileError, match="'1,234' in t on line 2"):
         read('t,n\n"1,234",a\n"2,500",b\n', readings=["t"])
     assert values(read("t;n\n1,234;a\n", readings=["t"])) == [1.234]
 
 
-def test_a_cell_without_a_number_costs_only_its_reading(read):  # noqa: F811
+def test_a_cell_without_a_number_costs_only_its_reading(read):
     events = read("symbol,t,u\n,1,\nstop,,\n,err,2\n,N/A,\n,inf,3\n", readings=["t", "u"])
     assert events == [
         Event(readings={"t": 1}),
@@ -66,12 +65,12 @@ def test_a_cell_without_a_number_costs_only_its_reading(read):  # noqa: F811
         ),
     ],
 )
-def test_readings_come_from_objects_lines_and_inputs(read, name, content, options):  # noqa: F811
+def test_readings_come_from_objects_lines_and_inputs(read, name, content, options):
     assert read(content, name, **options) == [Event(readings={"t": n}) for n in (1, 2.5)]
 
 
 @pytest.mark.parametrize("mask", [False, True])
-def test_a_due_date_is_read_in_its_own_spelling(read, mask):  # noqa: F811
+def test_a_due_date_is_read_in_its_own_spelling(read, mask):
     rows = ["a,2024-03-01T10:00:00Z,02/04/2024", "b,2024-03-01T11:00:00Z,13/04/2024"]
     rows += ["c,2024-03-01T12:00:00Z,", "d,2024-03-01T13:00:00Z,soon"]
     events = read("\n".join(["symbol,ts,by", *rows]), time="ts", due="by", mask=mask)
@@ -79,7 +78,7 @@ def test_a_due_date_is_read_in_its_own_spelling(read, mask):  # noqa: F811
     assert "line 5 has 'soon'" in read.source.warnings[0]
 
 
-def test_each_key_ends_at_its_last_row_in_time(read):  # noqa: F811
+def test_each_key_ends_at_its_last_row_in_time(read):
     rows = [("a", 1, 0), ("a", 3, 5), ("b", 2, 1), ("a", 4, 2), ("", 5, 3), ("b", 2, 1)]
     content = "k,id,t,symbol\n" + "".join(f"{k},{id},{START + t},x\n" for k, id, t in rows)
     events = read(content, key="k", id="id", time="t", sort=True, end_cases=True)
@@ -111,7 +110,7 @@ def test_an_end_symbol_that_never_occurs_is_named(tmp_path):
     ]
 
 
-def test_another_classifier_is_mentioned(read):  # noqa: F811
+def test_another_classifier_is_mentioned(read):
     log = (
         '<log xes.version="1.0"><classifier name="c" keys="%s"/>'
         '<trace><event><string key="concept:name" value="a"/></event></trace></log>'
