@@ -454,9 +454,12 @@ def _column(values: Iterable[Any], kinds: set[type], convert: Callable[[Any], An
 
 
 def _sides(sides: Iterable[Side | None]) -> list[Any]:
-    given = list(sides)
-    values = chain.from_iterable(side.values() for side in given if side)
-    return given if set(map(type, values)) <= {str} else list(map(_side_texts, given))
+    given: list[Any] = list(sides)
+    if set(map(type, given)) <= {dict, type(None)}:
+        values = chain.from_iterable(map(dict.values, filter(None, given)))
+        if set(map(type, values)) <= {str}:
+            return given
+    return list(map(_side_texts, given))
 
 
 def _side_texts(side: Side | None) -> dict[str, str] | None:

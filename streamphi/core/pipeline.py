@@ -38,7 +38,7 @@ from streamphi.core.values import Alert, Outcome, Prediction, Snapshot
 from streamphi.core.waits.stage import KeyWaits
 
 # Rows in a batch. The most fit the processor's cache. Where batches are soon cut, few are tried.
-_FEWEST_ROWS, _MOST_ROWS = 24, 2048
+_FEWEST_ROWS, _MOST_ROWS = 12, 2048
 
 
 class Pipeline:
@@ -127,8 +127,8 @@ class Pipeline:
             # Only a doubted event has none yet, since some stages have still to hear of it.
             outcome.predictions += rows.predictions or [self.predict(rows.keys[0])]
         if many:
-            cut = rows.count < stop - start
-            self._reach = min(2 * (rows.count if cut else self._reach) + _FEWEST_ROWS, _MOST_ROWS)
+            reach = rows.count * 9 // 8 if rows.count < stop - start else 2 * self._reach
+            self._reach = min(max(reach, self._reach // 2) + _FEWEST_ROWS, _MOST_ROWS)
         if self._slots > 2:
             self._close_up()
         if model.fault:

@@ -6,6 +6,7 @@ reading is past a target's value.
 
 import math
 from functools import lru_cache
+from itertools import repeat
 from zlib import crc32
 
 import numpy as np
@@ -109,16 +110,22 @@ class Attributes(Stage[AttributeTables]):
 
     def _given(self, rows: Rows) -> tuple[Array, Array]:
         """The `places` and `values` that the kernel takes."""
-        saved, places, values = self._saved, list[tuple[int, int]](), list[Array | list[float]]()
+        saved, places, values = (
+            self._saved,
+            list[tuple[int, int]](),
+            list[Array | tuple[float, ...]](),
+        )
         sides = [
             side or {} for side in (rows.batch.sides or ())[rows.start : rows.start + rows.count]
         ]
         readings = rows.readings() if self._wants_readings else {}
-        self._admit(sides, readings)
-        for name in set[str]().union(*sides) & saved.sides.keys():
-            texts = [side.get(name) for side in sides]
+        names = set[str]().union(*sides)
+        if not (names <= saved.sides.keys() and readings.keys() <= saved.readings.keys()):
+            self._admit(sides, readings)
+        for name in names & saved.sides.keys():
+            texts = [*map(dict.get, sides, repeat(name))]
             places += [(saved.sides[name], CATEGORY), (saved.sides[name] + 1, SIZE)]
-            values += map(list, zip(*map(_meaning, texts), strict=True))
+            values += zip(*map(_meaning, texts), strict=True)
             for text in (
                 dict.fromkeys(texts) if len(named := saved.named[name]) < MOST_NAMED else ()
             ):

@@ -111,12 +111,13 @@ class Rows:
 
     # numpy takes a microsecond a call, so these reach a lone row directly.
 
-    def put(self, name: str, values: Sequence[Any], at: Iterable[int] | None = None) -> None:
+    def put(self, name: str, values: Iterable[Any], at: Iterable[int] | None = None) -> None:
         """Write a column, or only some of its rows. None is NaN."""
         if self.count == 1:
-            setattr(self.first, name, math.nan if values[0] is None else values[0])
+            (value,) = values
+            setattr(self.first, name, math.nan if value is None else value)
         elif at is not None:
-            self.table[name][list(at)] = values
+            self.table[name][list(at)] = list(values)
         else:
             self.table[name] = np.fromiter(values, ROW[name], self.count)
 

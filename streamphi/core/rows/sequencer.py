@@ -192,13 +192,13 @@ class Sequencer:
         rows.keys = batch.keys[start:stop] if batch.keys else (None,) * length
         if batch.keys:
             firsts: dict[str | None, int] = {}
-            rows.put("first", [*map(firsts.setdefault, rows.keys, count())])
-            rows.put("open_in", [*map(self.keys.slots.get, firsts, repeat(BLANK))], firsts.values())
+            rows.put("first", map(firsts.setdefault, rows.keys, count()))
+            rows.put("open_in", map(self.keys.slots.get, firsts, repeat(BLANK)), firsts.values())
             ends = map(self._ends.__contains__, rows.symbols)
             if batch.ends:
-                rows.put("ends", [*map(or_, ends, batch.ends[start:stop])])
+                rows.put("ends", map(or_, ends, batch.ends[start:stop]))
             elif self._ends or length == 1:
-                rows.put("ends", [*ends])
+                rows.put("ends", ends)
         if batch.times:
             rows.put("given", batch.times[start:stop])
         if batch.arrivals:

@@ -6,6 +6,7 @@ from streamphi.core.kit.compiling import Array, Item, helper
 from streamphi.core.kit.hashing import mix
 from streamphi.core.rows.layout import BLANK
 from streamphi.core.waits.contexts import TICKS, find_rows, weigh_traits
+from streamphi.core.waits.hazard import SETTLED_FROM
 from streamphi.core.waits.questions import (
     THIN_PENDING,
     TOLD,
@@ -20,8 +21,6 @@ from streamphi.core.waits.state import Arrays
 # Questions that overlap share their answer. In a silence four do, and those of a burst are worth
 # little more together: at a power of 1, nothing more.
 WORTH, BURST_POWER = 1 / TICKS, 0.75
-# Every wait is counted, but after so many the regression has settled, and is tried on fewer.
-TRIED_FROM = 8192
 
 
 @helper
@@ -76,7 +75,9 @@ def ask(c: Arrays, slot: int, at: float, time: float, keep: bool, chains: Array)
     asked.worth = WORTH * min((TICKS + 1) / key.busy, 1.0) ** BURST_POWER
     find_rows(c, slot, at, time, question, question > 0)
     asked.probe = -1
-    if head.horizons or mix(head.offered, 0) >> 40 & min(head.offered // TRIED_FROM, 3) == 0:
+    # Every wait is counted, but a regression that has settled is tried on fewer.
+    skipping = (1 << min(head.offered // SETTLED_FROM, 3)) - 1
+    if head.horizons or mix(head.offered, 0) >> 40 & skipping == 0:
         asked.probe = 0 if head.horizons else probe_edge(c, head.offered)
         weigh_traits(c, question)
         judge(c, question, chains)

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from streamphi.core.kit.compiling import Array, Item, helper, widened
 from streamphi.core.kit.hashing import scatter
 from streamphi.core.rows.layout import NO_SYMBOL, WEEK_MINUTES
@@ -15,6 +17,7 @@ LONGEST_RUN = 32  # Longer runs are alike.
 OLDEST = 64  # In ticks. Symbols that came longer ago are alike.
 PAST_ONE = 1.0001  # Ticks fall on the edges of bins, and rounding should not pick the side.
 NEVER = 127  # In place of a bin.
+_DOUBLINGS = np.array([max(n.bit_length() - 1, 0) for n in range(OLDEST + 2)])  # Whole log2.
 
 
 @helper
@@ -31,6 +34,8 @@ def wait_bin(ticks: float) -> int:
 
 @helper
 def heat_at(key: Item, at: float, scale: float) -> float:
+    if key.heat == 0 or at == key.last:
+        return float(key.heat)
     return float(key.heat * math.exp((key.last - at) / (HEAT_SCALES * scale)))
 
 
@@ -74,11 +79,9 @@ def _context_at(c: Arrays, slot: int, at: float, quiet: int, minute: int, column
     hour, waited = minute // 60 % 24, min(quiet, 1)
     small, codes = quiet, last
     if of < 0:
-        if column >= key.known:
-            return 0
         # A sign means little once the target has followed it.
         age, followed = (at - key.came[column]) * per_tick, key.hit >= key.came[column]
-        small = 2 * int(math.log2(PAST_ONE + min(age, OLDEST))) + followed
+        small = 2 * _DOUBLINGS[int(PAST_ONE + min(max(age, 0.0), OLDEST))] + followed
         of, codes = LATELY, widened(key.recent[column])
     elif of >= SIDES:
         small, codes = 0, last | widened(c.sides[slot, of - SIDES]) << 16
@@ -89,7 +92,7 @@ def _context_at(c: Arrays, slot: int, at: float, quiet: int, minute: int, column
     elif of == kind.STATE:
         codes = widened(key.state)
     elif of == kind.RUN:
-        codes = last | int(math.log2(2 * key.run)) << 16
+        codes = last | _DOUBLINGS[2 * min(max(key.run, 1), LONGEST_RUN)] << 16
     elif of == kind.GAP:
         small, codes = waited, last | (widened(key.gap) + 1) << 16
     elif of == kind.HOUR:
@@ -97,7 +100,7 @@ def _context_at(c: Arrays, slot: int, at: float, quiet: int, minute: int, column
     elif of == kind.HOUR_LAST:
         small, codes = hour, last | waited << 16
     elif of in (kind.HEAT, kind.HEAT_LAST):
-        small = int(2 * math.log2(1 + 4 * heat_at(key, at, head.scale)))
+        small = int(2 * math.log2(1 + 4 * heat_at(key, at, head.scale))) if key.heat else 0
         codes = waited if of == kind.HEAT else last
     elif of == kind.WEEKDAY:
         small, codes = minute // (12 * 60), 0
@@ -140,8 +143,11 @@ def find_rows(c: Arrays, slot: int, at: float, time: float, question: int, creat
     minute = 0
     if not math.isnan(time):
         minute = (math.floor((time + head.origin) / 60) + head.week) % WEEK_MINUTES
+    recent = widened(c.slots[slot].known)
     for column in range(0 if head.awaits == TARGET else RECENT, c.rows.shape[1]):
-        wanted, row = _context_at(c, slot, at, quiet, minute, column), 0
+        wanted = row = 0
+        if not recent <= column < RECENT:
+            wanted = _context_at(c, slot, at, quiet, minute, column)
         if wanted:
             place = place_of(c, wanted)
             if create and not c.table[place]:

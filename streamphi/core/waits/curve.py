@@ -28,6 +28,13 @@ MOST_SIDES = 4  # Fields that get contexts of their own. All of them count as tr
 _SHORTEST_TRACE, _LONGEST_TRACE = 4, 1024  # Rows. More make a kernel call's own cost small.
 
 
+def _listed(readings: Array) -> list[Waits]:
+    if len(readings) == 1:
+        return [none_for_nan(readings[0].tolist())]
+    listed: list[Waits] = np.where(np.isnan(readings), np.array(None), readings).tolist()
+    return listed
+
+
 class Curve(Holder[Arrays]):
     """The owner of one curve's arrays. It gives the kernels their room.
 
@@ -68,7 +75,7 @@ class Curve(Holder[Arrays]):
                 self._run(rows, rows.table, marks, chains, out)
             if whole:
                 rows.end_curves = out[:, self._width :].copy()
-            return [*map(none_for_nan, out[:, : self._width].tolist())] if rows.predictions else []
+            return _listed(out[:, : self._width]) if rows.predictions else []
         if (kind == PASS and self.due <= row.time) or (kind == CLOSE and self.is_open(row.slot)):
             self._run(rows, rows.table)
         elif kind == STOP and self.timed:

@@ -11,6 +11,7 @@ the inputs as they stood when a question was asked; later ones would already kno
 import math
 
 from streamphi.core.kit.compiling import Array, helper, widened
+from streamphi.core.kit.hashing import mix
 from streamphi.core.waits.state import (
     BASE,
     BASE_ODDS,
@@ -34,6 +35,8 @@ from streamphi.core.waits.traits import odds_of, train_traits
 PRIOR = 4.0  # Answers' worth of the base rate in every context.
 MEMORY = 2000.0  # A context's counts are halved at this many, so that they follow a change.
 DRIFT = 0.003  # The weights grow unsure again over about a thousand answers' worth of doubt.
+# Once a curve has had so many questions, a few of its small errors stand for them all.
+SETTLED_FROM, SMALL_ERROR, ONE_IN = 4096, 0.02, 8
 SUREST = 12.0  # In log odds.
 # A curve is unknown until it has learnt this many answers, from this many stretches of a key's
 # time that don't overlap. The questions of one burst all have the same answer.
@@ -75,7 +78,7 @@ def weigh(c: Arrays, question: int, horizon: int, edge: int, inputs: Array) -> f
             above = (1 + yes * per_yes) * (1 + (no + yes) * (1 - base) * per_no)
             ratio = above / ((1 + no * per_no) * (1 + (no + yes) * base * per_yes))
         if column >= RECENT:
-            inputs[CONTEXTS + column - RECENT] = math.log(ratio)
+            inputs[CONTEXTS + column - RECENT] = math.log(ratio) if row else 0.0
         else:
             c.ratios[horizon, column] = ratio
             most, least = max(most, ratio), min(least, ratio)
@@ -96,8 +99,12 @@ def regress(c: Arrays, horizon: int, inputs: Array) -> float:
 def train(c: Arrays, question: int, horizon: int, answer: bool) -> None:
     """One step of an extended Kalman filter, which learns fast only what it is unsure of."""
     own, inputs, size = c.weights[horizon], c.inputs[question, horizon], c.weights.shape[2]
-    pulls, worth = own[PULLS], c.questions[question].worth
+    pulls, worth = own[PULLS], c.questions[question].worth + 0.0
     chance, variance = regress(c, horizon, inputs), 0.0
+    if abs(answer - chance) < SMALL_ERROR and c.head[0].offered > SETTLED_FROM:
+        if mix(c.head[0].offered, question) >> 40 & (ONE_IN - 1):
+            return
+        worth *= ONE_IN
     odds, known = odds_of(c.trait_weights[horizon], c.asked_traits[question])
     if known > 1:  # By their present weights, or all that wait would push them the same way.
         odds += math.log(chance / (1 - chance)) - own[WEIGHTS, TRAITS] * inputs[TRAITS]
