@@ -1,4 +1,4 @@
-# streamphi with a broker, Prometheus and Grafana: docker compose -f deploy/compose.yaml up -d
+# streamphi with a broker, Prometheus, Alertmanager and Grafana: docker compose -f deploy/compose.yaml up -d
 # Every port is published on this machine's loopback alone. See docs/deployment.md to open one.
 name: streamphi
 
@@ -22,6 +22,7 @@ services:
       STREAMPHI_HTTP_OPEN: "true"
       STREAMPHI_HTTP_TOKEN: ${STREAMPHI_HTTP_TOKEN:-}
       STREAMPHI_HTTP_ALLOWED_HOSTS: '["streamphi"]'  # The name by which Prometheus scrapes it.
+      STREAMPHI_ALERTS_ALERTMANAGER: http://alertmanager:9093
       TZ: ${TZ:-UTC}
       # STREAMPHI_CONFIG: /etc/streamphi.toml
     volumes:
@@ -52,6 +53,15 @@ services:
       - ./prometheus:/etc/prometheus:ro
       - prometheus:/prometheus
 
+  alertmanager:
+    image: prom/alertmanager:v0.28.1
+    restart: unless-stopped
+    ports: ["127.0.0.1:9093:9093"]
+    command: [--config.file=/etc/alertmanager/alertmanager.yml, --storage.path=/alertmanager, --cluster.listen-address=]
+    volumes:
+      - ./alertmanager:/etc/alertmanager:ro
+      - alertmanager:/alertmanager
+
   grafana:
     image: grafana/grafana:12.3.1
     restart: unless-stopped
@@ -65,6 +75,7 @@ services:
       - grafana:/var/lib/grafana
 
 volumes:
+  alertmanager:
   grafana:
   mosquitto:
   prometheus:

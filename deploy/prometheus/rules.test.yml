@@ -303,8 +303,54 @@ tests:
       - alertname: StreamphiNewNormal
         eval_time: 65m
         exp_alerts:
-          - exp_labels: {severity: info, stream: shop}
+          - exp_labels: {severity: warning, stream: shop}
             exp_annotations:
               summary: A kind of session became the new normal
               description: shop no longer flags it. If it is a fault, label its signature abnormal.
       - {alertname: StreamphiNewNormal, eval_time: 130m, exp_alerts: []}
+
+  - name: readings, rates, new symbols and Alertmanager
+    interval: 1m
+    input_series:
+      - {series: 'streamphi_mqtt_connected{instance="a"}', values: 1x20}
+      - {series: 'streamphi_mqtt_connected{instance="cut_off"}', values: 0x20}
+      - {series: 'streamphi_alerts_standing{instance="a", stream="pump", kind="reading"}', values: _x5 1x15}
+      - {series: 'streamphi_alerts_standing{instance="a", stream="auth", kind="rate"}', values: _x5 1x15}
+      - {series: 'streamphi_alerts_standing{instance="cut_off", stream="gate", kind="rate"}', values: 1x20}
+      - {series: 'streamphi_alerts_total{stream="auth", kind="new_symbol"}', values: 2x5 3x15}
+      - {series: 'streamphi_alerts_total{stream="only_odd", kind="unusual"}', values: 0+1x20}
+      - {series: 'streamphi_alertmanager_failing{instance="a"}', values: 1x20}
+      - {series: 'streamphi_alertmanager_failing{instance="blip"}', values: 0x7 1 1 1 0x10}
+    alert_rule_test:
+      - {alertname: StreamphiReadingAbnormal, eval_time: 3m, exp_alerts: []}
+      - alertname: StreamphiReadingAbnormal
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, stream: pump}
+            exp_annotations:
+              summary: Readings are abnormal
+              description: pump has abnormal readings. Its page and its alerts topic name them.
+      - {alertname: StreamphiRateUnusual, eval_time: 3m, exp_alerts: []}
+      - alertname: StreamphiRateUnusual
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, stream: auth}
+            exp_annotations:
+              summary: Events come far more or less often than usual
+              description: auth has an unusual rate. Its page and its alerts topic say of what.
+      - {alertname: StreamphiNewSymbols, eval_time: 19m, exp_alerts: []}
+      - alertname: StreamphiNewSymbols
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: info, stream: auth}
+            exp_annotations:
+              summary: Symbols came that were never seen
+              description: auth had new symbols. Its page and its alerts topic name them.
+      - {alertname: StreamphiAlertmanagerFailing, eval_time: 3m, exp_alerts: []}
+      - alertname: StreamphiAlertmanagerFailing
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations:
+              summary: streamphi can't send alerts to Alertmanager
+              description: The log of a says why. Those that stand are sent once it can.

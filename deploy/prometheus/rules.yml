@@ -19,7 +19,7 @@ groups:
       # The reasons left out are those that a config asks for, and harmless repeats.
       - record: reason:streamphi_faulty_skips:rate10m
         expr: >-
-          rate(streamphi_messages_skipped_total{reason!~"bad_quality|birth|bounce|death|duplicate_id|excluded|filtered|held|historical|ignored|no_input|no_match|other_message|no_metrics|other_sparkplug|own_output|redelivered|retained|stale_death|unchanged"}[10m])
+          rate(streamphi_messages_skipped_total{reason!~"bad_quality|birth|bounce|death|duplicate_id|excluded|filtered|held|historical|ignored|no_input|no_match|other_message|no_metrics|other_sparkplug|outdated|own_output|redelivered|restart|retained|stale_death|unchanged|waiting"}[10m])
 
   - name: streamphi.daemon
     rules:
@@ -97,6 +97,14 @@ groups:
           summary: A stream can't be loaded
           description: "Its events are kept, but it learns and warns of nothing. The log of {{ $labels.instance }} says why."
 
+      - alert: StreamphiAlertmanagerFailing
+        expr: streamphi_alertmanager_failing == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: streamphi can't send alerts to Alertmanager
+          description: "The log of {{ $labels.instance }} says why. Those that stand are sent once it can."
+
       - alert: StreamphiReloadRefused
         expr: increase(streamphi_reloads_total{result="refused"}[15m]) > 0
         for: 0m
@@ -154,10 +162,36 @@ groups:
       - alert: StreamphiNewNormal
         expr: increase(streamphi_session_kinds_admitted_total[1h]) > 0
         for: 0m
-        labels: {severity: info}
+        labels: {severity: warning}
         annotations:
           summary: A kind of session became the new normal
           description: "{{ $labels.stream }} no longer flags it. If it is a fault, label its signature abnormal."
+
+      - alert: StreamphiReadingAbnormal
+        expr: sum without (kind) (streamphi_alerts_standing{kind="reading"}) > 0
+        for: 0m
+        labels: {severity: warning}
+        annotations:
+          summary: Readings are abnormal
+          description: "{{ $labels.stream }} has abnormal readings. Its page and its alerts topic name them."
+
+      - alert: StreamphiRateUnusual
+        expr: >-
+          sum without (kind) (streamphi_alerts_standing{kind="rate"}) > 0
+          and ignoring (stream) streamphi_mqtt_connected == 1
+        for: 0m
+        labels: {severity: warning}
+        annotations:
+          summary: Events come far more or less often than usual
+          description: "{{ $labels.stream }} has an unusual rate. Its page and its alerts topic say of what."
+
+      - alert: StreamphiNewSymbols
+        expr: sum without (kind) (increase(streamphi_alerts_total{kind="new_symbol"}[10m])) > 0
+        for: 0m
+        labels: {severity: info}
+        annotations:
+          summary: Symbols came that were never seen
+          description: "{{ $labels.stream }} had new symbols. Its page and its alerts topic name them."
 
       # Against the day before the last hour, so that an incident does not raise its own bar.
       - alert: StreamphiSurpriseHigh

@@ -6,7 +6,20 @@ from typing import Annotated
 
 import typer
 
-from streamphi.cli import check, demo, flink, inspect, keys, label, replay, run, suggest, watch
+from streamphi.cli import (
+    alerts,
+    check,
+    demo,
+    flink,
+    inspect,
+    keys,
+    label,
+    mute,
+    replay,
+    run,
+    suggest,
+    watch,
+)
 
 # A plain traceback, since typer's own can print local variables, and so a password.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -17,7 +30,14 @@ for _command in (
     replay.replay,
     watch.watch,
     keys.keys,
+    alerts.alerts,
+    alerts.acknowledge,
+    mute.mute,
+    mute.unmute,
+    mute.mutes,
     label.label,
+    label.unlabel,
+    label.labels,
     check.check,
     inspect.inspect,
     flink.flink,

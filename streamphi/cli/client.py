@@ -43,10 +43,18 @@ class _Answer(msgspec.Struct):
     status: str
     data: Any = None
     error: str = ""
+    more: str | None = None
 
 
 def ask(mqtt: Mqtt, verb: str, fields: dict[str, object], seconds: float) -> Any:
     """Sends the daemon a request, and gives its answer's `data`. Exits 2 with any error's cause."""
+    return ask_for_page(mqtt, verb, fields, seconds)[0]
+
+
+def ask_for_page(
+    mqtt: Mqtt, verb: str, fields: dict[str, object], seconds: float
+) -> tuple[Any, str | None]:
+    """As `ask`, and also gives the answer's `more`."""
     request_id = secrets.token_hex(8)
     try:
         payload = msgspec.json.encode({"id": request_id, **fields})
@@ -64,7 +72,7 @@ def ask(mqtt: Mqtt, verb: str, fields: dict[str, object], seconds: float) -> Any
         )
     if answer.status != "ok":
         fail(answer.error)
-    return answer.data
+    return answer.data, answer.more
 
 
 async def _exchange(
@@ -96,11 +104,13 @@ def listen(
     heard: Heard,
     each_second: Callable[[], None] = lambda: None,
     retrying: Callable[[str], None] | None = None,
+    advice: str = "",
 ) -> str | None:
     """Passes messages to `heard` until it returns False, the time is up, or Ctrl-C is pressed.
 
     Exits 2 if it can't start to listen, and returns a line if it loses the connection. With
     `retrying`, that is told of a broker that is away, and listening goes on when it is back.
+    `advice` follows the line that tells of a refused subscription.
     """
     listening = failed = False
 
@@ -121,7 +131,7 @@ def listen(
             # Whoever goes on retrying needs only the first filter.
             for wanted, code in zip(filters[:1] if retrying else filters, codes, strict=False):
                 if code != 0:
-                    fail(f"{mqtt.broker} refused the subscription to {wanted}")
+                    fail(f"{mqtt.broker} refused the subscription to {wanted}{advice}")
             listening = True
             started()
             ticking = asyncio.create_task(tick())

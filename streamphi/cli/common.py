@@ -38,6 +38,11 @@ StateDirOption = Annotated[
 WaitOption = Annotated[
     float, typer.Option("--wait", min=0.1, metavar="SECONDS", help="For the daemon's answer.")
 ]
+StreamArgument = Annotated[str, typer.Argument(help="A stream's name.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print all of it, as JSON.")]
+KindOption = Annotated[str | None, typer.Option(help="Only this kind of alert, such as silence.")]
+KeyOption = Annotated[str | None, typer.Option(help="Only this key's alerts.")]
+NoteOption = Annotated[str | None, typer.Option(help="For whoever looks next.")]
 AcceptLossOption = Annotated[
     bool,
     typer.Option(

@@ -5,20 +5,28 @@ from typing import Annotated
 
 import typer
 
-from streamphi.cli.common import BrokerOption, ConfigOption, SetOption, WaitOption, load_settings
+from streamphi.cli.common import (
+    BrokerOption,
+    ConfigOption,
+    JsonOption,
+    SetOption,
+    StreamArgument,
+    WaitOption,
+    load_settings,
+)
 
 _PIPE_WIDTH = 100_000  # So that each key is one line for grep.
 
 
 def keys(
-    stream: Annotated[str, typer.Argument(help="A stream's name.")],
+    stream: StreamArgument,
     by: Annotated[
         str, typer.Option(metavar="NAME", help="A target's name, surprise or overdue.")
     ] = "surprise",
     limit: Annotated[
         int, typer.Option("--limit", "-n", min=1, max=10_000, help="List at most this many.")
     ] = 20,
-    as_json: Annotated[bool, typer.Option("--json", help="Print all of it, as JSON.")] = False,
+    as_json: JsonOption = False,
     config: ConfigOption = None,
     broker: BrokerOption = None,
     sets: SetOption = None,

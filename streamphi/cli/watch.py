@@ -94,6 +94,7 @@ class _Printer:
         from streamphi.core.map_report import MapReport
         from streamphi.core.values import Alert, Prediction
         from streamphi.reports import alerts, forecasts, maps
+        from streamphi.reports.readings_card import readings_line
 
         if kind == "status":
             self.note(f"The daemon {stream} is {payload.decode()[:20]}")
@@ -107,4 +108,4 @@ class _Printer:
         if self._as_json:
             print(json.dumps(decode(payload)), flush=True)
             return None
-        return forecasts.prediction_line(prediction)
+        return [forecasts.prediction_line(prediction), readings_line(prediction)]

@@ -1,4 +1,4 @@
-"""The read-only JSON API of `docs/page.md`, and the same answers in words for the page.
+"""The JSON API about streams, of `docs/page.md`, and the same answers in words for the page.
 
 Nothing is pushed, so nothing queues for a slow browser. Reading a learner holds up its events, so
 an answer is reused until the reading is a small share of the time, however many browsers ask.
@@ -8,6 +8,7 @@ import asyncio
 import shlex
 import time
 from collections.abc import Callable
+from itertools import islice
 from typing import NamedTuple
 
 import msgspec
@@ -15,12 +16,12 @@ from aiohttp import web
 from msgspec.structs import replace
 
 from streamphi.core.ranked import SURPRISE, RankedKeys, UnknownRanking
-from streamphi.daemon.alert_list import AlertList
 from streamphi.daemon.config import Config
+from streamphi.daemon.key_search import find_keys
 from streamphi.daemon.registry import Registry
-from streamphi.daemon.status import SKIPS, Status
+from streamphi.daemon.status import SKIPS, SkipSource, Status
 from streamphi.reports import documents, live
-from streamphi.reports.overview import overview
+from streamphi.reports.overview import found_keys, overview
 from streamphi.settings import Settings
 from streamphi.store import StoreError
 from streamphi.store.catalogue import Listed
@@ -32,8 +33,8 @@ from streamphi.wire.topics import Topics
 _READING_SHARE = 0.02  # Of the time, for any one answer.
 _KEPT_ANSWERS = 32  # Enough for a few open pages. A large map's answer may be megabytes.
 _PAGE_SIZE, _LARGEST_PAGE = 100, 1000
-_CARD_KEYS = 20
-_QUERY = ("name", "key", "by", "limit", "kind", "since")  # What tells one path's answers apart.
+_CARD_KEYS, _FOUND_KEYS, _SKIP_SOURCES = 20, 10, 5
+_QUERY = ("name", "key", "by", "limit", "changes")  # What tells one path's answers apart.
 # These are found once a message has become events, when only its stream is known.
 _SKIPS_OF_STREAMS = {*SKIPS, "duplicate_id", "unknown_action", "missing_reward"}
 
@@ -49,14 +50,12 @@ class Api:
     def __init__(self, config: Config, status: Status, registry: Registry) -> None:
         self._config, self._status, self._registry = config, status, registry
         self._answers: dict[tuple[str | None, ...], _Answer] = {}
-        self._alerts = AlertList(status, registry, self._read)
-        self._one_reader = asyncio.Lock()
+        self._one_reader, self._one_searcher = asyncio.Lock(), asyncio.Lock()
 
     def routes(self) -> list[web.RouteDef]:
         return [
             web.get("/api/status", self._daemon),
             web.get("/api/streams", self._list),
-            web.get("/api/alerts", self._alerts.answer),
             web.get("/api/stream", self._detail),
             web.get("/api/map", self._map),
             web.get("/api/explain", self._explain),
@@ -64,7 +63,7 @@ class Api:
             web.get("/api/prediction", self._prediction),
             web.get("/page/overview", self._overview),
             web.get("/page/stream", self._stream_cards),
-            web.get("/page/alerts", self._alerts_card),
+            web.get("/page/found", self._found_keys),
             web.get("/page/keys", self._keys_card),
             web.get("/page/map", self._map),
         ]
@@ -73,16 +72,8 @@ class Api:
         return _json(msgspec.json.encode(self._state()))
 
     def _state(self) -> dict[str, object]:
-        status, explanations = self._status, REASONS | SKIPS
-        skipped = [
-            {
-                "reason": reason,
-                "count": count,
-                "explanation": explanations.get(reason),
-                "latest": self._latest_skip(reason),
-            }
-            for reason, count in status.all_skips.most_common()
-        ]
+        status = self._status
+        skipped = [self._skipped(*each) for each in status.all_skips.most_common()]
         return {
             "now": time.time(),
             "started": status.started,
@@ -94,14 +85,27 @@ class Api:
             "example": _first_event(self._config.settings),
         }
 
-    def _latest_skip(self, reason: str) -> dict[str, object] | None:
-        if (latest := self._status.latest_skips.get(reason)) is None:
-            return None
-        field, limit = latest.cause or Cause()
+    def _skipped(self, reason: str, count: int) -> dict[str, object]:
+        known = self._status.skip_sources.get(reason, {})
+        latest = islice(reversed(known.values()), _SKIP_SOURCES)
+        sources = [self._source(reason, source) for source in latest]
+        return {
+            "reason": reason,
+            "count": count,
+            "explanation": (REASONS | SKIPS).get(reason),
+            "since": self._status.skips_since.get(reason),
+            "latest": sources[0] if sources else None,
+            "sources": sources,
+            "more_sources": len(known) > len(sources),
+        }
+
+    def _source(self, reason: str, source: SkipSource) -> dict[str, object]:
+        field, limit = source.cause or Cause()
         if reason == "too_many_streams":
             limit = f"limits.streams = {self._config.settings.limits.streams}"
         place = "stream" if reason in _SKIPS_OF_STREAMS else "topic"
-        return {"time": latest.time, place: latest.where, "field": field, "limit": limit}
+        when = {"time": source.time, "since": source.since, "count": source.count}
+        return when | {place: source.where, "field": field, "limit": limit}
 
     async def _list(self, request: web.Request) -> web.Response:
         return _json(msgspec.json.encode(await self._listed(request)))
@@ -135,14 +139,14 @@ class Api:
     async def _keys(
         self,
         request: web.Request,
-        shape: Callable[[RankedKeys], object] = lambda ranked: ranked,
+        shape: Callable[[Stream, RankedKeys], object] = lambda _, ranked: ranked,
         size: int = _PAGE_SIZE,
     ) -> web.Response:
         by = request.query.get("by") or SURPRISE
         limit = _number(request, "limit", size, _LARGEST_PAGE, least=1)
         now = time.time() if self._status.subscribed else None  # A dead link is no silence.
         try:
-            return await self._read(request, lambda s: shape(s.keys(by, limit, now)))
+            return await self._read(request, lambda s: shape(s, s.keys(by, limit, now)))
         except UnknownRanking as error:
             raise web.HTTPBadRequest(text=f"{error}\n") from None
 
@@ -157,25 +161,22 @@ class Api:
         return _json(msgspec.json.encode(overview(self._state(), listed, chosen)))
 
     async def _stream_cards(self, request: web.Request) -> web.Response:
-        key, since = request.query.get("key"), _number(request, "since", 0, 10**12) or None
-
-        def cards(stream: Stream) -> live.StreamCards:
-            now, asked = time.time(), stream.learner.predict(key) if key else None
-            return live.stream_cards(documents.detail(stream, now), asked, since, now)
-
-        return await self._read(request, cards)
-
-    async def _alerts_card(self, request: web.Request) -> web.Response:
-        stream, key, kind = (request.query.get(name) or None for name in ("name", "key", "kind"))
-        return await self._alerts.answer(
-            request, lambda alerts: live.alerts_card(alerts, stream, key, kind, time.time())
-        )
+        key = request.query.get("key") or None
+        return await self._read(request, lambda s: live.stream_cards(s, key, time.time()))
 
     async def _keys_card(self, request: web.Request) -> web.Response:
-        chosen = request.query.get("key")
-        return await self._keys(
-            request, lambda ranked: live.keys_card(ranked, chosen, time.time()), _CARD_KEYS
-        )
+        def card(stream: Stream, ranked: RankedKeys) -> object:
+            now = time.time() + stream.learner.clock.offset
+            return live.keys_card(ranked, request.query.get("key"), now)
+
+        return await self._keys(request, card, _CARD_KEYS)
+
+    async def _found_keys(self, request: web.Request) -> web.Response:
+        text, found = request.query.get("search", "").strip(), []
+        if text and self._status.started:
+            async with self._one_searcher:
+                found = await find_keys(self._registry, text, _FOUND_KEYS + 1)
+        return _json(msgspec.json.encode(found_keys(found, _FOUND_KEYS)))
 
     async def _read(self, request: web.Request, build: Callable[[Stream], object]) -> web.Response:
         """Answers with the document that `build` makes of the stream that the request names."""

@@ -47,7 +47,7 @@ async def started(settings: Settings, *, accept_loss: bool = False) -> AsyncIter
 async def _listen(stack: AsyncExitStack, service: Service) -> None:
     try:
         await stack.enter_async_context(
-            web.serving(service.config, service.status, service.registry)
+            web.serving(service.config, service.status, service.registry, service.answers)
         )
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error

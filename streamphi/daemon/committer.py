@@ -32,6 +32,7 @@ class Committer:
         self._due = asyncio.Event()
         self._timer: asyncio.TimerHandle | None = None
         self._next = asyncio.Event()  # Set when the next commit to begin has ended.
+        self._filing = False  # Whether the commit under way has entries for the history.
 
     def soon(self) -> None:
         if self._connection.urgent or self._registry.crowded:
@@ -43,6 +44,11 @@ class Committer:
         """Return when all that the journal has gathered is on the disk, and acknowledged."""
         self._due.set()
         await self._next.wait()
+
+    async def filed(self) -> None:
+        """Return when the history has all alerts so far, or at once while the disk fails."""
+        if (self._filing or self._store.journal.next.entries) and not self._status.store_problems:
+            await self.now()
 
     async def after_the_next(self) -> None:
         await self._next.wait()
@@ -61,7 +67,9 @@ class Committer:
             commit.receipts = checkpoint.receipts
             commit.notes |= checkpoint.notes
             if commit:
+                self._filing = bool(commit.entries)
                 await self._write(commit)
+                self._filing = False
             self._connection.acknowledge(checkpoint)
             done.set()
 

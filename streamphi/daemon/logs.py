@@ -5,13 +5,14 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from streamphi.daemon.status import SKIPS, LatestSkip, Status
+from streamphi.daemon.status import SKIPS, SkipSource, Status
 from streamphi.wire.skips import REASONS, ROUTINE, Skips
 
 log = logging.getLogger("streamphi")
 
 _WINDOW_SECONDS = 60
 _KEPT_CHARACTERS = 300  # Of a topic: enough to find its publisher.
+_KEPT_SOURCES = 100  # Of each reason, so that a few busy publishers don't push out the others.
 
 
 class RateLimit(logging.Filter):
@@ -49,11 +50,23 @@ def log_skips(status: Status, reasons: list[str], where: str) -> None:
     status.skips.update(reasons)
     causes = reasons.causes if isinstance(reasons, Skips) else {}
     for reason in {*reasons}:
-        latest = LatestSkip(time.time(), where[:_KEPT_CHARACTERS], causes.get(reason))
-        status.latest_skips[reason] = latest
+        source = _source(status, reason, where[:_KEPT_CHARACTERS])
+        source.count += reasons.count(reason)
+        source.cause = causes.get(reason)
         if reason not in ROUTINE:
             why = SKIPS.get(reason) or REASONS[reason]
             log.warning("Skipped on %.100r, %s: %s", where, reason, why, extra={"kind": reason})
+
+
+def _source(status: Status, reason: str, where: str) -> SkipSource:
+    """The record of this source, which becomes the reason's latest."""
+    now, sources = time.time(), status.skip_sources.setdefault(reason, {})
+    status.skips_since.setdefault(reason, now)
+    source = sources[where] = sources.pop(where) if where in sources else SkipSource(where, now)
+    source.time = now
+    if len(sources) > _KEPT_SOURCES:
+        del sources[next(iter(sources))]
+    return source
 
 
 def log_faults(status: Status, faults: list[Exception], stream: str) -> None:

@@ -23,6 +23,7 @@ from streamphi.daemon.config import Config
 from streamphi.daemon.registry import Registry
 from streamphi.daemon.status import SKIPS, Histogram, Status
 from streamphi.daemon.stream_metrics import Rest, StreamMetrics
+from streamphi.store.alert_history import AlertHistory
 from streamphi.store.catalogue import Listed
 from streamphi.wire.skips import REASONS
 
@@ -86,6 +87,7 @@ class Metrics:
         yield from _store(status, registry)
         yield from _bounds(status, self._config, registry)
         yield from _histograms(status)
+        yield from _alertmanager(status)
         yield _counters(
             "reloads",
             "Reloads of the config.",
@@ -94,6 +96,8 @@ class Metrics:
         )
         if status.started:  # Until then it would seem to rise from 0.
             lost = registry.journal.sums["lost_events"]
+            size = AlertHistory(registry.catalogue).size_bytes()
+            yield _gauge("history_bytes", "What limits.history_bytes bounds.", size)
             yield _gauge("events_lost", "Events that a fault kept from being learnt.", lost)
 
 
@@ -159,6 +163,12 @@ def _bounds(status: Status, config: Config, registry: Registry) -> Iterator[Metr
     yield _gauge("outgoing_bytes", "Waiting to be sent to the broker.", status.outgoing_bytes)
     yield _counter("outgoing_dropped", "Dropped at limits.outgoing_bytes.", status.outgoing_dropped)
     yield _counter("log_lines_suppressed", "Past limits.log_lines.", status.suppressed_log_lines)
+
+
+def _alertmanager(status: Status) -> Iterator[Metric]:
+    yield _counter("alertmanager_sent", "Alerts sent, with repeats.", status.alertmanager_sent)
+    yield _counter("alertmanager_failures", "Failed sendings.", status.alertmanager_failures)
+    yield _gauge("alertmanager_failing", "1 while sending fails.", status.alertmanager_failing)
 
 
 def _histograms(status: Status) -> Iterator[Metric]:

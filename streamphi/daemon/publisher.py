@@ -1,4 +1,4 @@
-"""Carries out a stream's effects: publishes its outputs, and counts the rest."""
+"""Carries out a stream's effects: publishes its outputs, files its alerts, and counts the rest."""
 
 import time
 
@@ -9,6 +9,7 @@ from streamphi.daemon.config import Config
 from streamphi.daemon.logs import log, log_faults, log_skips
 from streamphi.daemon.status import Status
 from streamphi.mqtt import Connection
+from streamphi.store.journal import Journal
 from streamphi.stream.records import Begin, Learn, Record
 from streamphi.stream.stream import Effects
 from streamphi.stream.summary import Summary
@@ -20,7 +21,10 @@ _MOST_UNSENT = 50_000  # Streams. That is about as many bytes as `limits.outgoin
 class Publisher:
     """The heartbeat empties `fed`, `begun` and `summaries`, for claims and for Home Assistant."""
 
-    def __init__(self, config: Config, status: Status, connection: Connection) -> None:
+    def __init__(
+        self, config: Config, status: Status, connection: Connection, journal: Journal
+    ) -> None:
+        self._journal = journal
         self.fed: set[str] = set()
         self.begun: set[str] = set()
         self.summaries: dict[str, Summary] = {}
@@ -47,6 +51,8 @@ class Publisher:
                 status.latency_seconds.observe((latency,) * predictions)
         elif isinstance(record, Begin):
             deliver(self._topics.maps(name), b"", retain=True)
+        if effects.entries:
+            self._journal.next.entries += [(name, entry) for entry in effects.entries]
         if effects.selection_seconds:
             status.selection_seconds.observe(effects.selection_seconds)
         if effects.skips:

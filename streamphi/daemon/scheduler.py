@@ -94,10 +94,10 @@ class Scheduler:
             # An event that came after the ping has passed on a later time already.
             if stream is None or heard.time < (stream.own.last_event_time or 0) <= time.time():
                 self._timers.set(name, heard.time + _GRAIN_SECONDS)
-            elif stream.learner.next_due <= until:
+            elif stream.next_due <= until:
                 registry.apply(awake, Advance(heard.time, heard.since, heard.lost_at))
             else:
-                self._timers.set(name, stream.learner.next_due)
+                self._timers.set(name, stream.next_due)
             if time.perf_counter() > deadline:
                 await asyncio.sleep(0)
                 deadline = time.perf_counter() + TURN_SECONDS

@@ -3,15 +3,18 @@
 import asyncio
 import gc
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Executor
 from contextlib import suppress
 
 from streamphi.core.warming import warm_up
+from streamphi.daemon.alertmanager import Alertmanager
+from streamphi.daemon.answers import Answers
 from streamphi.daemon.claims import Claims
 from streamphi.daemon.committer import Committer
 from streamphi.daemon.config import Config
 from streamphi.daemon.discovery import Discovery, assistants
+from streamphi.daemon.expiry import expire
 from streamphi.daemon.housekeeper import Housekeeper
 from streamphi.daemon.kernels import compile_kernels
 from streamphi.daemon.logs import log, log_unreadable
@@ -26,6 +29,7 @@ from streamphi.daemon.timers import Timers
 from streamphi.mqtt import Connection
 from streamphi.settings import Settings
 from streamphi.store import Store, StoreError, upgrading
+from streamphi.store.alert_history import AlertHistory
 
 # A stop fits into the ten seconds that a container gets. Whatever it leaves out is safe to leave.
 _DRAIN_SECONDS, _GOODBYE_SECONDS, _SNAPSHOT_SECONDS = 3.0, 2.0, 3.0
@@ -63,7 +67,7 @@ class Service:
             notes,
             store.catalogue.receipts(),
         )
-        self._publisher = publisher = Publisher(config, status, connection)
+        self._publisher = publisher = Publisher(config, status, connection, store.journal)
         self.registry = registry = Registry(
             config, status, store, connection, publisher, timers, accept_loss=accept_loss
         )
@@ -73,7 +77,9 @@ class Service:
         self._claims = claims = Claims(config, status, connection)
         self._discovery = discovery = Discovery(config, status, connection, registry, former_prefix)
         taken = [f"{prefix}#" for prefix in discovery.prefixes]
-        requests = Requests(config, connection, registry, committer, claims, taken)
+        self._history = history = AlertHistory(store.another_catalogue())
+        self.answers = answers = Answers(config, registry, committer, history)
+        requests = Requests(config, connection, answers, claims, taken)
         self._pump = Pump(
             config, status, connection, registry, committer, (requests, claims, discovery)
         )
@@ -123,6 +129,7 @@ class Service:
             to_the_end = [group.create_task(part.run()) for part in (self._committer, self._pump)]
             others = [self._stay_connected(), self._scheduler.run(), self._housekeeper.run()]
             others += [self._heartbeat(), *([self._reloader.run(*reload)] if reload else [])]
+            others += self._keeping_alerts()
             tasks = list(map(group.create_task, others))
             try:
                 await stop.wait()
@@ -134,6 +141,12 @@ class Service:
                 self._connection.abort()
             for task in to_the_end:
                 task.cancel()
+
+    def _keeping_alerts(self) -> list[Coroutine[None, None, None]]:
+        return [
+            Alertmanager(self.config, self.status, self._history).run(),
+            expire(self.config, self._history, self._store.journal, self._committer),
+        ]
 
     async def _stay_connected(self) -> None:
         if self._connection.needs_commit:

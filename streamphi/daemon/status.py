@@ -4,7 +4,6 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
@@ -23,12 +22,15 @@ SKIPS = {
 """Why the daemon itself skips something. The decoder and the streams have further reasons."""
 
 
-class LatestSkip(NamedTuple):
-    """`where` is the topic or, if the message had been read by then, its stream."""
+@dataclass(slots=True)
+class SkipSource:
+    """Where skips of one reason came from: a topic or, if they had been read by then, a stream."""
 
-    time: float
     where: str
-    cause: Cause | None
+    since: float
+    time: float = 0.0  # Of the latest, whose `cause` is kept.
+    count: int = 0
+    cause: Cause | None = None
 
 
 class Histogram:
@@ -58,7 +60,8 @@ class Status(ConnectionStatus):
 
     started: bool = False  # The kernels are compiled, and the stored streams fit the config.
     skips: Counter[str] = field(default_factory=Counter)
-    latest_skips: dict[str, LatestSkip] = field(default_factory=dict)  # One for each reason.
+    skips_since: dict[str, float] = field(default_factory=dict)  # By reason.
+    skip_sources: dict[str, dict[str, SkipSource]] = field(default_factory=dict)  # Latest last.
     faults: int = 0  # streamphi's own, whether or not they cost an event.
     reloads: Counter[str] = field(default_factory=Counter)  # applied, refused.
 
@@ -67,6 +70,10 @@ class Status(ConnectionStatus):
     snapshots: int = 0
     damaged_snapshots: int = 0
     last_snapshot_time: float | None = None
+
+    alertmanager_sent: int = 0
+    alertmanager_failures: int = 0
+    alertmanager_failing: bool = False
 
     shrinks: int = 0
     sleeps: int = 0

@@ -12,6 +12,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from streamphi.core.options import Target
 from streamphi.core.values import AlertKind
+from streamphi.reports.readings_card import horizons
 from streamphi.settings import Settings
 from streamphi.stream.summary import Figures, Summary
 
@@ -52,6 +53,7 @@ _TIMES = {
     "last_switch_timestamp_seconds": ("last_switch_time", "When the active map last changed."),
 }
 _ALERTS = {kind: f"alerts/{kind}" for kind in get_args(AlertKind)}
+_OF_READINGS = {"value": "A reading's latest value.", "abnormal": "1 while a reading is abnormal."}
 _MATCHES = "matches/"
 _PIECE = 200  # Series between two chances to rest.
 
@@ -116,6 +118,7 @@ class StreamMetrics:
         yield from _row_families(rows)
         yield from _next_event_family(labelled)
         yield from _target_families(labelled, settings)
+        yield from _reading_families(labelled)
 
     def _steady(self, now: Figures, latest: list[Summary]) -> Figures:
         """The shared label's counters and times, which never fall."""
@@ -160,6 +163,29 @@ def _target_families(labelled: dict[str, Summary], settings: Settings) -> Iterat
         yield from _pieces(metric, meaning, series, "target")
 
 
+def _reading_families(labelled: dict[str, Summary]) -> Iterator[Metric]:
+    """Only of streams without keys. With keys, a series would jump from one key to another."""
+    readings = [
+        ([stream, name], reading)
+        for stream, summary in labelled.items()
+        if summary.prediction.key is None
+        for name, reading in (summary.prediction.readings or {}).items()
+    ]
+    for field, meaning in _OF_READINGS.items():
+        values = ((labels, reading.get(field)) for labels, reading in readings)
+        series = ((labels, value) for labels, value in values if not isinstance(value, list))
+        yield from _pieces(f"reading_{field}", meaning, series, "reading")
+    forecasts = (
+        ([*labels, horizon, percentile], value)
+        for labels, reading in readings
+        for horizon in horizons(reading)
+        if isinstance(quantiles := reading[horizon], list)
+        for percentile, value in zip(_PERCENTILES, quantiles, strict=True)
+    )
+    meaning = "What a reading is expected to stay under, with this percent chance."
+    yield from _pieces("reading_forecast", meaning, forecasts, "reading", "horizon", "percentile")
+
+
 def _row_families(rows: dict[str, Figures]) -> Iterator[Metric]:
     counters = {f"{name}_total": about for name, about in _COUNTERS.items()}
     for name, (field, meaning) in (counters | _GAUGES).items():
@@ -172,7 +198,7 @@ def _row_families(rows: dict[str, Figures]) -> Iterator[Metric]:
         )
     yield from _pieces(
         "alerts_total",
-        "Alerts raised.",
+        "Alerts raised, and not muted.",
         (
             ([label, kind], row.get(field, 0))
             for label, row in rows.items()

@@ -1,4 +1,4 @@
-"""The HTTP server, and who may see what. A home's events are private, as are its metrics."""
+"""The HTTP server, and who may see and change what. A home's events and metrics are private."""
 
 import base64
 import hmac
@@ -11,6 +11,8 @@ from urllib.parse import urlsplit
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from streamphi.daemon.alerts_api import AlertsApi
+from streamphi.daemon.answers import Answers
 from streamphi.daemon.api import Api
 from streamphi.daemon.config import Config
 from streamphi.daemon.logs import log
@@ -27,6 +29,7 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cross-Origin-Resource-Policy": "same-origin",
 }
+_PROXIES_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Real-IP", "Via")
 _CLOSED = (
     "Beyond loopback the page and /metrics are closed until you set http.token. "
     "To let anyone in, set http.open = true, or http.open_metrics = true for /metrics alone"
@@ -34,7 +37,9 @@ _CLOSED = (
 
 
 @asynccontextmanager
-async def serving(config: Config, status: Status, registry: Registry) -> AsyncIterator[None]:
+async def serving(
+    config: Config, status: Status, registry: Registry, answers: Answers
+) -> AsyncIterator[None]:
     """Answer on `http.address`. Raises OSError if it can't be listened on."""
     http, metrics, html = config.settings.http, Metrics(config, status, registry), live_page()
     guard = _Guard(http)
@@ -58,6 +63,8 @@ async def serving(config: Config, status: Status, registry: Registry) -> AsyncIt
     async def guarded(request: web.Request, handler: Handler) -> web.StreamResponse:
         if (refusal := guard.refusal(request, request.path)) is not None:
             raise refusal
+        if request.method == "POST" and http.page and (objection := guard.objection(request)):
+            raise web.HTTPForbidden(text=f"{objection}\n")
         return await handler(request)
 
     app = web.Application(middlewares=[guarded])
@@ -65,6 +72,7 @@ async def serving(config: Config, status: Status, registry: Registry) -> AsyncIt
     app.on_response_prepare.append(_add_headers)
     if http.page:
         app.add_routes([web.get("/", page), *Api(config, status, registry).routes()])
+        app.add_routes(AlertsApi(status, answers, guard.may_change).routes())
     runner = web.AppRunner(app, access_log=None, logger=log, shutdown_timeout=1)
     await runner.setup()
     try:
@@ -85,11 +93,15 @@ class _Guard:
         self._hosts = {_host_name(name) for name in names} - {""}
         self._http = http
         self._exposed = not _is_loopback(http.host)
-        self.closed = self._exposed and not (http.token or http.open)
+        self.closed = self._exposed and not (http.token or http.open or http.proxies)
 
     def refusal(self, request: web.Request, path: str) -> web.HTTPError | None:
         """The answer for a client that may not see `path`, or None if it may."""
         http, scrape = self._http, path == "/metrics"
+        if http.proxies:  # They log users in, and bring host names of their own.
+            if request.remote in [str(proxy) for proxy in http.proxies]:
+                return None
+            return web.HTTPForbidden(text="Only http.proxies may connect\n")
         public = path in _HEALTH_CHECKS or (scrape and http.open_metrics)
         # Another site's script can reach us by pointing its own name at our address. It can't
         # choose the Host header, so an unknown name gives it away. Nor does it have the token,
@@ -105,6 +117,29 @@ class _Guard:
         token = http.token.get_secret_value().encode() if http.token else None
         if token and not hmac.compare_digest(_offered_token(request), token):
             return _unauthorized()
+        return None
+
+    def may_change(self, request: web.Request) -> bool:
+        """Whether a client that may see the page may also acknowledge, mute and label."""
+        if self._http.token or self._http.proxies:
+            return True
+        # A proxy would lend its own place on loopback to all of its visitors.
+        relayed = any(name in request.headers for name in _PROXIES_HEADERS)
+        return not (self._exposed or relayed) and _is_loopback(_host_name(request.host))
+
+    def objection(self, request: web.Request) -> str | None:
+        """Why a change is refused. A browser adds the token to another site's requests too."""
+        if not self.may_change(request):
+            return "Beyond loopback, and through a proxy, changes need http.token"
+        site, origin = request.headers.get("Sec-Fetch-Site"), request.headers.get("Origin")
+        if site is None and origin is not None:  # Browsers send only Origin over plain HTTP.
+            own = (request.host, request.headers.get("X-Forwarded-Host"))
+            site = "same-origin" if origin.partition("://")[2] in own else "cross-site"
+        if site not in (None, "same-origin"):
+            return "Another site may not change anything"
+        # No form can send this type, and a script can only where we had allowed its site.
+        if request.content_type != "application/json":
+            return "Send the header Content-Type: application/json"
         return None
 
 

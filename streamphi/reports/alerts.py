@@ -18,27 +18,29 @@ from streamphi.reports.layout import (
     symbol,
 )
 from streamphi.reports.wording import duration, heaviest, percent
-from streamphi.stream.recent_alerts import is_new_normal
 
-_KINDS = {
+KINDS = {
     "target": "Warning",
     "session": "Abnormal session",
     "unusual": "Unusual event",
     "overdue": "Overdue",
     "silence": "Unusual silence",
     "pattern": "Pattern matched",
+    "reading": "Abnormal reading",
+    "rate": "Unusual rate",
+    "new_symbol": "New symbols",
+    "new_normal": "New normal",
 }
 _SECOND_EXPECTED = 0.1  # The chance from which a second expected symbol is named.
 
 
 def kind_of(alert: Alert) -> str:
-    return "New normal" if is_new_normal(alert) else _KINDS.get(alert.kind, alert.kind)
+    return KINDS.get(alert.kind, alert.kind)
 
 
 def alert_sentence(alert: Alert) -> Part:
     """An alert's kind, its key and its cause."""
-    cleared = alert.state == "cleared" and not is_new_normal(alert)
-    kind = strong(kind_of(alert), cleared and " cleared")
+    kind = strong(kind_of(alert), alert.state == "cleared" and " cleared")
     cause = span(_cause(alert))
     return span(kind, for_key(alert.key), bool(cause.content) and [": ", cause])
 
@@ -46,7 +48,10 @@ def alert_sentence(alert: Alert) -> Part:
 def alert_line(alert: Alert) -> Part:
     """The line that `watch` prints."""
     signature = alert.signature and span(" (signature ", name(alert.signature), ")")
-    return span(alert_sentence(alert), signature, tone=alert.state)
+    outcome = alert.came_true is not None and (
+        "; it came true" if alert.came_true else "; it did not come true"
+    )
+    return span(alert_sentence(alert), signature, outcome, tone=alert.state)
 
 
 def alert_list(
@@ -55,18 +60,21 @@ def alert_list(
     """Each alert above its small print. `when` words a time, and `more` adds to the small print."""
 
     def listed(alert: Alert) -> Part:
-        facts: list[Content] = [
-            alert.time is not None and when(alert.time),
-            f"event {alert.seq:,}",
-            alert.id is not None and ["id ", name(str(alert.id))],
-            alert.signature and ["signature ", code(alert.signature)],
-            more(alert),
-        ]
-        told = alert_sentence(alert), small(joined(" · ", facts))
+        told = alert_sentence(alert), small(joined(" · ", [*alert_facts(alert, when), more(alert)]))
         identity = f"{alert.stream} {alert.seq} {alert.kind} {alert.key} {alert.target}"
         return item(told, tone=f"alert {alert.state}", id=identity)
 
     return part("list", map(listed, alerts), tone="alerts")
+
+
+def alert_facts(alert: Alert, when: Callable[[float], Content]) -> list[Content]:
+    """An alert's small print. `when` words a time."""
+    return [
+        alert.time is not None and when(alert.time),
+        f"event {alert.seq:,}",
+        alert.id is not None and ["id ", name(str(alert.id))],
+        alert.signature and ["signature ", code(alert.signature)],
+    ]
 
 
 def _cause(alert: Alert) -> Content:
@@ -79,8 +87,8 @@ def _cause(alert: Alert) -> Content:
             return ["the chance of " * bool(chance), name(alert.target), chance]
         case "pattern":
             return name(alert.pattern)
-        case "session":
-            return name(alert.message) if alert.message else None
+        case "session" | "new_normal" | "reading" | "rate" | "new_symbol":
+            return name(alert.message) if alert.message else seen
         case "silence":
             return waited and f"no event for {waited}"
         case "overdue":

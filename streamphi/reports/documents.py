@@ -17,6 +17,7 @@ from streamphi.reports.scores import scores
 from streamphi.stream.history import CurvePoint, Seen
 from streamphi.stream.stream import Stream
 from streamphi.stream.summary import Summary
+from streamphi.stream.week import DAY_HOURS, WEEK_HOURS
 
 _LISTED_ALERTS = 50
 # A stream looks stale after ten of its mean gaps, which chance alone seldom gives, but not so soon
@@ -47,6 +48,10 @@ class Question(Struct):
     symbols: tuple[str, ...]
     within: int | str
     threshold: float | None
+    late_after: str | None = None
+    reading: str | None = None
+    above: float | None = None
+    below: float | None = None
 
 
 class Detail(Struct):
@@ -64,6 +69,8 @@ class Detail(Struct):
     switches: list[Switch]
     calibration_error: float
     calibration: list[CalibrationBin]
+    last_day: dict[str, int]
+    last_week: dict[str, int]
 
 
 def row(name: str, summary: Summary, now: float) -> Row:
@@ -110,8 +117,10 @@ def detail(stream: Stream, now: float) -> Detail:
         switches=history.switches,
         calibration_error=error,
         calibration=bins,
+        last_day=stream.own.week.sums(DAY_HOURS, now),
+        last_week=stream.own.week.sums(WEEK_HOURS, now),
     )
 
 
 def _question(target: Target) -> Question:
-    return Question(target.name, target.symbols, target.within, target.threshold)
+    return Question(*(getattr(target, field) for field in Question.__struct_fields__))

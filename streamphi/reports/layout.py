@@ -3,7 +3,7 @@
 `views/terminal.py` prints parts, and `views/static/parts.js` makes HTML of them.
 """
 
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal
 
@@ -19,6 +19,7 @@ Kind = Literal[
     "symbol",  # The same, but it may be shortened.
     "clock",  # `data` is a Unix time, to be shown in the reader's zone.
     "link",  # `data` has the `stream` that it leads to, and perhaps a `key`.
+    "button",  # `data` has a request's `verb` and `fields`, and `choices` of further fields.
     "meter",  # `data` is a share of the full width for each tone.
     # On lines of their own:
     "sentence",
@@ -98,6 +99,11 @@ def link(stream: str, key: str | None, *content: Content, current: bool = False)
     return part("link", content, tone="current" * current, data={"stream": stream, "key": key})
 
 
+def button(text: str, verb: str, fields: Mapping[str, object], choices: object = ()) -> Part:
+    """A button that sends a request. `choices` are pairs of a label and further fields."""
+    return part("button", text, data={"verb": verb, "fields": fields, "choices": choices})
+
+
 def bar(label: Content, shares: dict[str, float], value: str, tone: str = "") -> Part:
     """One row of a bar chart. `shares` has the length of each of the bar's pieces, by tone."""
     meter = part("meter", data=shares)
@@ -117,6 +123,15 @@ def table(
         return part("row", (part("cell", c, tone=t) for c, t in zip(cells, tones, strict=True)))
 
     return part("table", map(row, [header, *rows]))
+
+
+def plain(content: str | Part) -> str:
+    """A line's words, without its styles.
+
+    >>> plain(span("for ", strong(name("k"))))
+    'for k'
+    """
+    return content if isinstance(content, str) else "".join(map(plain, content.content))
 
 
 def joined(glue: str, items: Iterable[Content]) -> list[Content]:

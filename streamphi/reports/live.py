@@ -1,15 +1,18 @@
-"""The cards of the daemon's page for one stream, and its list of alerts."""
+"""The cards of the daemon's page for one stream, or for one of its keys."""
 
+import heapq
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from streamphi.core.ranked import OVERDUE, SURPRISE, RankedKeys
-from streamphi.core.values import Alert, Prediction
-from streamphi.reports import forecasts, keys, plots
-from streamphi.reports.alerts import alert_list, alert_sentence, kind_of
+from streamphi.core.ranked import OVERDUE, SURPRISE, OpenKey, RankedKeys
+from streamphi.core.values import Prediction, Waits
+from streamphi.reports import documents, forecasts, keys, plots
+from streamphi.reports.alerts import alert_sentence
 from streamphi.reports.documents import Detail
+from streamphi.reports.key_cards import key_events, reasons
 from streamphi.reports.layout import (
     Content,
     Part,
@@ -25,19 +28,25 @@ from streamphi.reports.layout import (
     strong,
     symbol,
 )
+from streamphi.reports.orders import orders_card
+from streamphi.reports.readings_card import readings_card
 from streamphi.reports.scores import scores
 from streamphi.reports.targets import target_panel
+from streamphi.reports.week_card import week_card
 from streamphi.reports.wording import ago, counted, duration, pace, percent
-from streamphi.stream.history import Seen
-from streamphi.stream.recent_alerts import is_new_normal
+from streamphi.stream.history import RECENT_EVENTS, Seen
+from streamphi.stream.stream import Stream
+from streamphi.stream.trails import Step
 
-_BANNERS = 3  # Standing alerts that are in view. The others are folded away.
-_LISTED_ALERTS = 100
+_BANNERS, _FOLDED = 3, 47  # Standing alerts that are in view, and that are folded away.
 _SURPRISES = ("expected", "plausible", "unlikely", "surprising")
 
 
 class StreamCards(Struct, kw_only=True):
-    """The content of each of the page's `cards`, and what decides which others it asks for."""
+    """The content of each of the page's `cards`, and what decides which others it asks for.
+
+    A card without content is hidden.
+    """
 
     cards: dict[str, list[str | Part]]
     orders: list[tuple[str, str]]  # What the keys can be ranked by, each with its label.
@@ -47,20 +56,33 @@ class StreamCards(Struct, kw_only=True):
     state: str | None  # The one to light in the map.
 
 
-def stream_cards(
-    detail: Detail, asked: Prediction | None, since: float | None, now: float
-) -> StreamCards:
-    """`asked` is for the key that the reader chose, whose last event came at the time `since`."""
-    summary, prediction = detail.summary, asked or detail.prediction
-    if prediction.key == detail.prediction.key:
-        since = summary.last_event_time
-    records = {score.name: score for score in detail.target_scores}
+class _Shown(NamedTuple):
+    """The key whose forecast is shown. Its last event came at the wall clock's time `since`."""
+
+    prediction: Prediction
+    since: float | None
+    steps: list[Step]
+    open_key: OpenKey | None
+
+
+def stream_cards(stream: Stream, key: str | None, now: float) -> StreamCards:
+    """`key` is the one that the reader chose. Without it, the forecast is the latest event's."""
+    detail = documents.detail(stream, now)
+    summary, of_key = detail.summary, key is not None
+    prediction, since, steps, open_key = _shown(stream, detail, key)
+    has_symbols = bool(detail.totals.symbols or prediction.action) or not prediction.readings
+    mutes, labels = stream.own.mutes.listed(now), stream.learner.labels()
     cards: dict[str, Content] = {
-        "heading": [_title(detail, bool(asked), now), forecasts.headline(prediction, since, now)],
-        "alerts": _standing(detail, now),
-        "next": forecasts.coming_next(prediction),
-        "targets": (target_panel(q, prediction, records.get(q.name)) for q in detail.targets),
-        "recent": _recent(detail.recent),
+        "heading": [_title(detail, key, now), forecasts.headline(prediction, since, now)],
+        "alerts": _standing(stream, key, now),
+        "readings": readings_card(prediction),
+        "next": _coming(prediction, since, now, has_symbols),
+        "targets": _targets(stream, detail, prediction if of_key else None, now),
+        "events": of_key and has_symbols and key_events(steps, open_key),
+        "reasons": of_key and has_symbols and reasons(stream.learner.explain(key)),
+        "recent": not of_key and has_symbols and _recent(detail.recent),
+        "week": not of_key and week_card(detail.last_day, detail.last_week),
+        "orders": not of_key and orders_card(stream.name, mutes, labels),
         "hint": f"skill {percent(summary.skill)}; its map, rules, log loss and calibration",
         "tiles": _tiles(detail),
         "loss": plots.loss_plot(detail.curve, detail.switches),
@@ -79,47 +101,30 @@ def stream_cards(
 
 
 def keys_card(ranked: RankedKeys, chosen: str | None, now: float) -> dict[str, object]:
-    """The open keys. `since` is the time of the chosen key's last event, if it is among them."""
+    """The open keys. `now` is by the stream's clock, as their times are."""
 
     def label(key: str) -> Part:
         return link(ranked.stream, key, name(key), current=key == chosen)
 
-    mine = (key for key in ranked.keys if key.key == chosen)
     listed = keys.keys_list(ranked, label, lambda time: ago(time, now), now)
-    return {
-        "caption": keys.which_keys(ranked),
-        "list": listed if ranked.keys else None,
-        "since": next((max(0, round(key.last_time)) for key in mine if key.last_time), None),
-    }
+    return {"caption": keys.which_keys(ranked), "list": listed if ranked.keys else None}
 
 
-def alerts_card(
-    alerts: list[Alert], stream: str | None, key: str | None, kind: str | None, now: float
-) -> dict[str, object]:
-    """The raised alerts of a stream, key and kind, where None is any, and the kinds to offer."""
-    told = [alert for alert in alerts if alert.state == "raised" or is_new_normal(alert)]
-    told = [alert for alert in told if key in (None, alert.key)]
-    chosen = [alert for alert in told if kind in (None, kind_of(alert))]
-
-    def when(time: float) -> Content:
-        return [part("clock", data=time), f", {ago(time, now)}"]
-
-    def onward(alert: Alert) -> Content:
-        if stream is None:
-            return link(alert.stream or "", alert.key, "in ", name(alert.stream))
-        return key is None and alert.key is not None and link(stream, alert.key, "show this key")
-
-    content = [alert_list(chosen[:_LISTED_ALERTS], when, onward)]
-    if not chosen:
-        content = [note("None", forecasts.for_key(key), ".")]
-    elif len(chosen) > _LISTED_ALERTS:
-        content += [
-            note(f"These are the latest {_LISTED_ALERTS}. Choose a kind to see older ones.")
-        ]
-    return {"kinds": sorted({*map(kind_of, told), kind or ""} - {""}), "list": content}
+def _shown(stream: Stream, detail: Detail, key: str | None) -> _Shown:
+    learner, last = stream.learner, detail.summary.last_event_time
+    if key is None:
+        return _Shown(detail.prediction, last, [], None)
+    prediction, open_key = learner.predict(key), learner.open_key(key)
+    steps = stream.own.trails.of(key, RECENT_EVENTS)
+    if steps and prediction.symbol is None and open_key is None:
+        prediction.symbol = steps[-1].symbol
+    if key != learner.latest_key:
+        time = (open_key and open_key.last_time) or (steps[-1].time if steps else None)
+        last = None if time is None else time - learner.clock.offset
+    return _Shown(prediction, last, steps, open_key)
 
 
-def _title(detail: Detail, of_key: bool, now: float) -> Part:
+def _title(detail: Detail, key: str | None, now: float) -> Part:
     summary = detail.summary
     badges = ["warming up"] * summary.warming_up + ["frozen"] * detail.frozen
     said = counted(summary.events, "event")
@@ -127,22 +132,69 @@ def _title(detail: Detail, of_key: bool, now: float) -> Part:
         said += f", none for {duration(round(now - summary.last_event_time))}"
     elif summary.rate is not None:
         said += f", {pace(summary.rate)}"
-    title = part("title", name(summary.stream), (span(badge, tone="badge") for badge in badges))
-    back = of_key and link(summary.stream, None, "Back to all keys")
-    return group(title, small(said), back, tone="title")
+    named: Content = name(summary.stream), key is not None and [", key ", name(key)]
+    title = part("title", named, (span(badge, tone="badge") for badge in badges))
+    if key is None:
+        return group(title, small(said), tone="title")
+    return group(title, link(summary.stream, None, "Back to all keys"), tone="title")
 
 
-def _standing(detail: Detail, now: float) -> Iterator[Content]:
-    count, last, banners = detail.summary.alerts, detail.summary.last_event_time, []
-    for alert in detail.alerts:
+def _standing(stream: Stream, key: str | None, now: float) -> Iterator[Content]:
+    """Muted alerts are only in the history."""
+    last, held, banners = stream.own.last_event_time, stream.own.mutes.held, []
+    alerts = [a for a in stream.learner.raised() if key in (None, a.key) and a.alert_id not in held]
+    for alert in heapq.nlargest(_BANNERS + _FOLDED, alerts, lambda alert: alert.seq):
         if alert.kind == "silence" and last is not None:  # It has gone on since it was raised.
             alert = replace(alert, silent_seconds=round(now - last))
         banners.append(sentence(alert_sentence(alert), tone="alert"))
     yield banners[:_BANNERS]
-    if count > _BANNERS:
-        unlisted = count > len(banners) and note(f"and {count - len(banners):,} not listed")
-        more = counted(count - _BANNERS, "more standing alert")
-        yield part("fold", more, banners[_BANNERS:], unlisted)
+    if len(alerts) > _BANNERS:
+        unlisted = len(alerts) - len(banners)
+        rest = unlisted > 0 and note(f"and {unlisted:,} more, which the history below lists")
+        more = counted(len(alerts) - _BANNERS, "more standing alert")
+        yield part("fold", more, banners[_BANNERS:], rest)
+
+
+def _coming(
+    prediction: Prediction, since: float | None, now: float, has_symbols: bool
+) -> Iterator[Content]:
+    """The likeliest symbols, and the waits, which count down as the headline's does."""
+    if has_symbols:
+        yield forecasts.coming_next(replace(prediction, next_in=None, end_in=None))
+    if forecasts.has_ended(prediction):
+        return
+    for awaited, waits in (("Next event", prediction.next_in), ("End", prediction.end_in)):
+        if typical := forecasts.wait(waits):
+            left = since is not None and forecasts.due(
+                replace(prediction, next_in=waits), since, now
+            )
+            said = f"{left}. Typically" if left else "typically"
+            yield sentence(
+                strong(f"{awaited}: "), f"{said} {typical} after the last event.", tone="wait"
+            )
+        elif waits and awaited != "End":
+            yield sentence(strong(f"{awaited}: "), "its wait is not known yet.", tone="wait")
+    if forecasts.wait(prediction.next_in) or forecasts.wait(prediction.end_in):
+        yield note("A range in brackets holds 8 waits in 10.")
+
+
+def _targets(
+    stream: Stream, detail: Detail, chosen: Prediction | None, now: float
+) -> Iterator[Part]:
+    """Each target for the chosen key, or else for the key that is most at risk of it."""
+    own, records = stream.own, {score.name: score for score in detail.target_scores}
+    for question in detail.targets:
+        riskiest = [] if chosen else stream.learner.keys(question.name, 1)
+        prediction = chosen or (riskiest[0].prediction if riskiest else detail.prediction)
+        if prediction.key == detail.prediction.key and own.last_event_time is not None:
+            passed = now - max(own.last_event_time, own.refreshed_time or 0.0)
+            left = {t: _less(waits, passed) for t, waits in (prediction.targets_in or {}).items()}
+            prediction = replace(prediction, targets_in=left)
+        yield target_panel(question, prediction, records.get(question.name))
+
+
+def _less(waits: Waits, seconds: float) -> Waits:
+    return [None if wait is None else max(0, round(wait - seconds)) for wait in waits]
 
 
 def _recent(recent: list[Seen]) -> Content:

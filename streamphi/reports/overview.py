@@ -8,6 +8,7 @@ from streamphi.reports.layout import (
     Content,
     Part,
     code,
+    heading,
     item,
     joined,
     link,
@@ -43,7 +44,7 @@ def overview(
         "now": now,
         "ready": status["ready"],
         "status": "Live" if status["ready"] else f"Not ready: {status['problem']}",
-        "search": f"Search {counted(listed['total'], 'stream')}",
+        "search": f"Search {counted(listed['total'], 'stream')} and keys",
         "first": rows[0].stream if rows else None,
         "streams": streams,
         "skipped": part("list", skips) if skips else note("None."),
@@ -65,14 +66,33 @@ def _stream(row: Row, chosen: bool, now: float) -> Part:
     return item(linked, tone="stale" * row.stale, id=row.stream)
 
 
+def found_keys(found: list[tuple[str, str]], most: int) -> list[Part]:
+    """Links to the keys that a search found, each given after its stream's name."""
+    links = (
+        item(
+            link(stream, key, span(name(key), tone="name"), small(symbol(stream))), id=stream + key
+        )
+        for stream, key in found[:most]
+    )
+    rest = [note("and more: type more of the key")] * (len(found) > most)
+    return [heading("Keys"), part("list", links), *rest] if found else []
+
+
 def _skip(skip: Mapping[str, Any], now: float) -> Part:
-    told = [code(skip["reason"]), strong(f"{skip['count']:,}"), small(skip["explanation"])]
-    if latest := skip["latest"]:
+    def source(each: Mapping[str, Any]) -> Part:
         places: list[Content] = [
-            [words, name(latest[field])] for field, words in _PLACES.items() if latest.get(field)
+            [words, name(each[field])] for field, words in _PLACES.items() if each.get(field)
         ]
-        told.append(small(f"Latest {ago(latest['time'], now)}", places, tone="latest"))
-    return item(told, id=skip["reason"])
+        when = ago(each["time"], now)
+        if each["count"] > 1:
+            when = f"the first {ago(each['since'], now)}, the latest {when}"
+        return small(f"{each['count']:,}", places, f"; {when}", tone="latest")
+
+    since: Content = skip["since"] is not None and [". Since ", part("clock", data=skip["since"])]
+    explanation = (skip["explanation"] or "").removesuffix(".")
+    told = [code(skip["reason"]), strong(f"{skip['count']:,}"), small(explanation, since)]
+    others = skip["more_sources"] and small("and other publishers")
+    return item(told, map(source, skip["sources"]), others, id=skip["reason"])
 
 
 def _notice(status: Mapping[str, Any]) -> list[Part]:

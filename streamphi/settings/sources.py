@@ -13,7 +13,7 @@ from streamphi.settings.tables import Settings, at_home
 Tables = dict[str, Any]
 
 _PREFIX = "STREAMPHI_"
-_TABLES = ("mqtt", "http", "limits", "homeassistant", "model")
+_TABLES = ("mqtt", "http", "limits", "alerts", "homeassistant", "model")
 _PATHS = ("state_dir", "password_file", "ca_file", "cert_file", "key_file")
 # These stay as typed, even where they look like a TOML number.
 _TEXTS = (*_PATHS, "url", "client_id", "prefix", "username", "password", "token", "address")
@@ -92,7 +92,7 @@ def _apply_set(tables: Tables, assignment: str) -> None:
     name = name.strip()
     if not equals or not name:
         raise SettingsError("--set should be name=value, as in --set max_depth=8")
-    if "." not in name and name not in Settings.model_fields:
+    if "." not in name and (name == "alerts" or name not in Settings.model_fields):
         # A bare name is a model setting, and wins over each stream's own.
         streams = tables.get("streams")
         for table in streams.values() if isinstance(streams, dict) else ():

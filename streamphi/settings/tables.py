@@ -1,6 +1,7 @@
 """The tables of a config file. `docs/settings.md` explains each field."""
 
 import re
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, Self
@@ -14,6 +15,7 @@ from pydantic import (
     BeforeValidator,
     Field,
     FilePath,
+    IPvAnyAddress,
     SecretStr,
     model_validator,
 )
@@ -93,7 +95,27 @@ def at_home(path: Path) -> Path:
         raise ValueError("begins with ~ and no known user: write ~/ or the full path") from None
 
 
+def _web_url(url: str) -> str:
+    """The address up to Alertmanager's own paths, as people copy it from a browser or a manual."""
+    url = url.strip() if "://" in url else f"http://{url.strip()}"
+    url = url.partition("/#/")[0].rstrip("/").removesuffix("/api/v2/alerts")
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        stray = parts.query or parts.fragment or "@" in parts.path or parts.port == 0
+        if (
+            parts.scheme in ("http", "https")
+            and (parts.hostname or "").encode("idna")
+            and not stray
+        ):
+            return url
+    raise ValueError('should be like "http://127.0.0.1:9093"')
+
+
 TopicPart = Annotated[str, AfterValidator(_topic_part)]
+Verb = Literal[
+    "forecast", "explain", "report", "keys", "alerts", "mutes", "labels",
+    "acknowledge", "mute", "unmute", "label", "unlabel", "freeze", "resume", "reset",
+]  # fmt: skip
 
 
 class Mqtt(Table):
@@ -154,6 +176,7 @@ class Http(Table):
     open: bool = False
     open_metrics: bool = False
     allowed_hosts: tuple[str, ...] = ()
+    proxies: tuple[IPvAnyAddress, ...] = ()
 
     @property
     def host(self) -> str:
@@ -179,11 +202,19 @@ class Limits(Table):
     incoming_bytes: Annotated[int, Field(ge=1024)] = 8_388_608
     outgoing_bytes: Annotated[int, Field(ge=1024)] = 16_777_216
     journal_bytes: Annotated[int, Field(ge=1024)] = 268_435_456
+    history_bytes: Annotated[int, Field(ge=1024)] = 1_073_741_824
     log_lines: Annotated[int, Field(ge=1)] = 3
 
     @property
     def memory_bytes(self) -> int:
         return self.memory_mib << 20
+
+
+class Alerts(Table):
+    """The history of alerts, and where they are sent."""
+
+    keep: Duration = "90d"
+    alertmanager: Annotated[str, AfterValidator(_web_url)] | None = Field(default=None, repr=False)
 
 
 class HomeAssistant(Table):
@@ -199,12 +230,14 @@ class Settings(Table):
     state_dir: Annotated[Path, AfterValidator(at_home)] = Field(
         default_factory=lambda: platformdirs.user_state_path("streamphi")
     )
-    requests: tuple[
-        Literal["forecast", "explain", "report", "keys", "label", "freeze", "resume", "reset"], ...
-    ] = ("forecast", "explain", "report", "keys")
+    requests: tuple[Verb, ...] = (
+        *("forecast", "explain", "report", "keys"),
+        *("alerts", "mutes", "labels"),
+    )
     mqtt: Mqtt = Mqtt()
     http: Http = Http()
     limits: Limits = Limits()
+    alerts: Alerts = Alerts()
     homeassistant: HomeAssistant = HomeAssistant()
     model: ModelSettings = ModelSettings()
     streams: dict[str, ModelSettings] = Field(default_factory=dict)

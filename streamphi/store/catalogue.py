@@ -1,4 +1,4 @@
-"""Every question that can be put to the database. None of them loads a stream."""
+"""The questions that can be put to the database about streams. None of them loads one."""
 
 import sqlite3
 import threading
@@ -42,6 +42,15 @@ class Catalogue:
     def rows(self, query: str, *values: object) -> list[Any]:
         with self._lock, explained(self._folder):
             return self._db.execute(query, values).fetchall()
+
+    def named_rows(self, query: str, values: dict[str, Any]) -> list[Any]:
+        with self._lock, explained(self._folder):
+            return self._db.execute(query, values).fetchall()
+
+    def filed(self, tail: Tail) -> int | None:
+        """The number of the stream's last entry in the history of alerts."""
+        query = "SELECT number FROM filed WHERE stream = ?"
+        return next((number for (number,) in self.rows(query, tail.id)), None)
 
     def tail(self, name: str) -> Tail | None:
         found = self.rows(

@@ -41,7 +41,25 @@ _STEPS = (
     INSERT OR IGNORE INTO removals (name) SELECT item.value
         FROM notes, json_each(CAST(notes.value AS TEXT)) AS item WHERE notes.name = 'removed';
     """,
-    " ",  # Format 3 changed only what the tables hold.
+    """
+    CREATE TABLE alerts (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, stream INTEGER NOT NULL, kind TEXT NOT NULL, key TEXT,
+        time REAL NOT NULL, alert_id TEXT NOT NULL, filed REAL NOT NULL, standing INTEGER NOT NULL,
+        muted INTEGER NOT NULL, cleared REAL, came_true INTEGER, acknowledged REAL, note TEXT,
+        body TEXT NOT NULL
+    );
+    CREATE INDEX alerts_by_kind ON alerts (kind, time);
+    CREATE INDEX alerts_by_stream ON alerts (stream, kind, time);
+    CREATE INDEX alerts_by_key ON alerts (key, time, id, stream, kind) WHERE key IS NOT NULL;
+    CREATE INDEX alerts_by_id ON alerts (stream, alert_id);
+    CREATE INDEX alerts_standing ON alerts (stream, muted, standing) WHERE standing;
+    CREATE TABLE labels (
+        stream INTEGER, signature TEXT, normal INTEGER NOT NULL, PRIMARY KEY (stream, signature)
+    );
+    CREATE TABLE filed (stream INTEGER PRIMARY KEY, number INTEGER NOT NULL);
+    CREATE TABLE history (bytes INTEGER NOT NULL);
+    INSERT INTO history VALUES (0);
+    """,
 )
 _ROWS_PER_STATEMENT = 100  # Old builds of SQLite allow 999 values.
 _LOG_BYTES = 16 << 20  # What SQLite's log shrinks back to, after a long read has let it grow.

@@ -9,6 +9,7 @@ import msgspec
 from streamphi.core.options import ModelSettings
 from streamphi.store.database import BEHIND, RECONFIGURED
 from streamphi.stream import records, summary
+from streamphi.stream.entries import Entry
 from streamphi.stream.records import Record
 from streamphi.stream.summary import Summary
 
@@ -56,6 +57,9 @@ class Commit:
     settings: dict[str, bytes] = field(default_factory=dict)
     remembered: dict[str, bytes | None] = field(default_factory=dict)
     notes: dict[str, object] = field(default_factory=dict)
+    entries: list[tuple[str, Entry]] = field(default_factory=list)  # Each after its stream's name.
+    acknowledged: dict[int, tuple[float, str | None]] = field(default_factory=dict)  # By row.
+    expired_before: float | None = None  # Some of the alerts that were filed before then go.
     receipts: tuple[int, bytes] | None = None
     reconfigured: list[int] = field(default_factory=list)
     all_timers_due: bool = False
@@ -155,6 +159,7 @@ class Journal:
         self.count -= 1
         tail.pending, self.next.notes["sums"] = [], None
         self.next.streams.pop(tail.id, None)  # Its name may be another's within this commit.
+        self.next.entries = [each for each in self.next.entries if each[0] != tail.name]
         self.next.removed[tail.id] = tail.name
         self.next.unused_files += tail.files
 

@@ -15,8 +15,9 @@ from streamphi.settings import Limits
 from streamphi.store import snapshots
 from streamphi.store.catalogue import Catalogue
 from streamphi.store.journal import ROW_BYTES, Tail
-from streamphi.stream.records import Record
+from streamphi.stream.records import Interrupt, Record
 from streamphi.stream.stream import Effects, Stream
+from streamphi.stream.telling import catching_up
 
 log = logging.getLogger("streamphi")
 
@@ -47,7 +48,8 @@ def recover(
 ) -> Recovered:
     """The stream with the settings that it last had, or `fallback` if even those are lost.
 
-    The outputs of the rows after the position `published` are kept in `unpublished`.
+    The outputs of the rows after the position `published` are kept in `unpublished`. So are the
+    alerts of earlier rows that the history lacks, as after a kill.
     """
     stream, start, damaged = None, 0, {}
     for position in filter(None, (tail.latest, tail.previous)):
@@ -64,6 +66,9 @@ def recover(
     lost = "both of its snapshots are damaged" if stream is None and tail.previous else None
     stream = stream or Stream(tail.name, Learner(fallback), limits, time.perf_counter)
     found = Recovered(stream, damaged, lost, old_bytes=catalogue.journal_bytes(tail, start))
+    filed, unfiled = catalogue.filed(tail), Effects()
+    if stream.own.alerts.added > (filed or 0) or filed is None:
+        unfiled.entries = catching_up(stream.own, stream.learner, filed)
 
     for expected, (position, checksum, body) in enumerate(
         catalogue.journal(tail, start), start + 1
@@ -74,10 +79,20 @@ def recover(
         found.new_bytes += len(body) + ROW_BYTES
         for record in _records(body) if sound else ():
             if position <= published:
-                found.faults += stream.apply(record, predict=False, report=False).faults
+                effects = stream.apply(record, predict=False, report=False)
+                found.faults += effects.faults
+                if effects.entries and effects.entries[-1].number > (filed or 0):
+                    unfiled.entries += effects.entries
+                    # Without any entry, it may be an earlier release that published them.
+                    unfiled.outputs += effects.outputs if filed is not None else []
             else:
                 recent = position > tail.position - _PREDICTED_ROWS
                 found.unpublished.append((record, stream.apply(record, predict=recent)))
+    if filed is not None and (found.lost or stream.own.alerts.added < filed):
+        unfiled = Effects(entries=catching_up(stream.own, stream.learner, filed))
+    if unfiled.entries:
+        stream.own.alerts.added = max(stream.own.alerts.added, unfiled.entries[-1].number)
+        found.unpublished.insert(0, (Interrupt(), unfiled))
     return found
 
 

@@ -30,9 +30,11 @@ from streamphi.store.database import (
     put,
     transaction,
 )
+from streamphi.store.filing import Filing
 from streamphi.store.journal import Commit, Journal, Tail
 from streamphi.store.recovery import Recovered, recover
 from streamphi.stream.stream import Stream
+from streamphi.stream.telling import catching_up
 
 log = logging.getLogger("streamphi")
 
@@ -76,6 +78,7 @@ class Store:
             held.callback(self._db.close)
             self.catalogue = Catalogue(self._db, folder)
             if write:
+                self._filing = Filing(self._db, limits.history_bytes)
                 self._delete(filter(self._is_stray, self._snapshots.iterdir()))
             else:
                 self._db.execute("BEGIN")  # The next read fixes the view.
@@ -173,6 +176,8 @@ class Store:
                     for_each(db, f"DELETE FROM {table} WHERE stream IN (?)", removed)
                 for_each(db, "DELETE FROM removals WHERE name IN (?)", commit.removals_done)
                 put(db, "removals", [(name, None, None) for name in commit.removed.values()])
+                self._filing.remove(removed)
+                self._filing.write(commit)
                 self._write_shared(commit)
             self._delete(self._snapshots / file for file in commit.unused_files)
 
@@ -200,8 +205,12 @@ class Store:
 
     def save(self, stream: Stream) -> None:
         """Store the stream, in place of any snapshots and journal of its name."""
-        journal, sections = self.journal, stream.save()
+        journal = self.journal
         tail = self.catalogue.tail(stream.name) or journal.add(stream.name)
+        entries = catching_up(stream.own, stream.learner, self.catalogue.filed(tail))
+        journal.next.entries += [(stream.name, entry) for entry in entries]
+        stream.own.alerts.added = entries[-1].number if entries else 0
+        sections = stream.save()
         for _ in ("previous", "latest"):
             position = journal.seal(tail)
             body = self.write_snapshot(tail, position, sections)

@@ -11,6 +11,7 @@ from msgspec import Struct, json
 
 from streamphi.core.options import ModelSettings
 from streamphi.core.values import BareEvents, Event
+from streamphi.stream.mutes import Mute
 
 _SHARED_SETTINGS = 256  # More tables than a config has.
 
@@ -67,10 +68,22 @@ class Freeze(_Record):
 
 
 class Label(_Record):
-    """A user's word on the sessions that have this signature."""
+    """A user's word on the sessions that have this signature. None takes it back."""
 
     signature: str
-    normal: bool
+    normal: bool | None
+
+
+class Muting(_Record):
+    """A new mute, asked for at the time `now`. The stream gives it its id."""
+
+    mute: Mute
+    now: float
+
+
+class Unmuting(_Record):
+    mute_id: str
+    now: float
 
 
 class Shrink(_Record):
@@ -82,7 +95,9 @@ class Shrink(_Record):
     halves: tuple[bool, bool] | None = None  # From `Learner.worth_halving`. Format 1 had none.
 
 
-Record = Begin | Configure | Learn | Advance | Interrupt | Freeze | Label | Shrink
+Order = Label | Muting | Unmuting
+"""The records that a stream may refuse."""
+Record = Begin | Configure | Learn | Advance | Interrupt | Freeze | Order | Shrink
 
 
 class StoredSettings(NamedTuple):

@@ -4,11 +4,10 @@ import math
 from collections.abc import Callable
 from typing import Self
 
-import msgspec
-from msgspec import Struct, field
+from msgspec import Struct
 from msgspec.structs import replace
 
-from streamphi.core.kit.packing import pack, values_of
+from streamphi.core.kit.packing import pack
 from streamphi.core.learner import Learner
 from streamphi.core.map_report import REPORT_LIMIT, MapReport
 from streamphi.core.options import ModelSettings
@@ -23,19 +22,15 @@ from streamphi.core.values import (
     Prediction,
     Scalar,
     Snapshot,
-    Stored,
 )
 from streamphi.settings import Limits
-from streamphi.stream import records
+from streamphi.stream import records, week
 from streamphi.stream.admission import admit
-from streamphi.stream.history import StreamHistory
-from streamphi.stream.ids import DIGEST_BYTES, RecentIds
-from streamphi.stream.recent_alerts import SUMMARISED, RecentAlerts
+from streamphi.stream.entries import Entry
+from streamphi.stream.own import SECTION, VERSION, Own, own_of
 from streamphi.stream.records import Record
 from streamphi.stream.summary import Matches, Summary, Warned, grouped
-
-SECTION, VERSION = "stream", 1
-_OWN_BYTES = 16_000  # Its recent past, its summary, and what the daemon keeps for it.
+from streamphi.stream.telling import Telling
 
 
 class Effects(Struct):
@@ -46,23 +41,7 @@ class Effects(Struct):
     faults: list[Exception] = []  # streamphi's own. The stream has gone on past them.
     loss_bits: list[float | None] = []  # For each event that was learnt, as in `Outcome`.
     selection_seconds: list[float] = []
-
-
-class Own(Stored):
-    """What a stream keeps besides its learner."""
-
-    ids: RecentIds = field(default_factory=RecentIds)
-    history: StreamHistory = field(default_factory=StreamHistory)
-    alerts: RecentAlerts = field(default_factory=RecentAlerts)
-    listening_since: float | None = None
-    at_most_once: bool = False  # Of its latest message.
-    last_event_time: float | None = None
-    last_switch_time: float | None = None
-    refreshed_time: float | None = None  # Of the latest key's timed targets, in a silence.
-    alerts_total: dict[str, int] = {}
-    matches: dict[str, Matches] = {}  # By pattern. No alert stands for these.
-    lost_events: int = 0  # Taken, and then not learnt through a fault.
-    files: list[tuple[int, str]] = []  # Each file that `replay` taught it: events, and a digest.
+    entries: list[Entry] = []  # For the history of alerts.
 
 
 class Stream:
@@ -83,10 +62,7 @@ class Stream:
         timer: Callable[[], float] | None = None,
     ) -> None:
         self.name, self.limits, self._timer = name, limits, timer
-        self.label_refusal: str | None = None  # Why the last label wasn't taken.
-        self._begin(learner)
-
-    def _begin(self, learner: Learner) -> None:
+        self.refusal: str | None = None  # Why the last label or mute wasn't taken.
         self._adopt(learner)
         self.own = Own()
 
@@ -125,8 +101,8 @@ class Stream:
                     self.learner.interrupt()
                 case records.Freeze():
                     self.learner.frozen = record.frozen
-                case records.Label():
-                    self._label(record)
+                case records.Label() | records.Muting() | records.Unmuting():
+                    self._obey(record, effects)
                 case records.Shrink():
                     self._tell(self.learner.shrink(record.halves), effects)
                     self.own.ids.shrink()
@@ -145,22 +121,36 @@ class Stream:
             return self.learner.is_slow(len(record.events))
         if isinstance(record, records.Advance):
             return self.learner.is_slow(1 + self.learner.totals().keys)
-        return not isinstance(record, records.Interrupt | records.Freeze | records.Label)
+        return not isinstance(record, records.Interrupt | records.Freeze | records.Order)
 
     def _reset(self, settings: ModelSettings, effects: Effects, predict: bool) -> None:
         """Nothing that the old learner said stands any longer."""
-        clearings = self.learner.clear_all()
-        self._begin(Learner(settings))
-        self._tell(clearings, effects)
+        self._tell(self.learner.clear_all(), effects)
+        self._adopt(Learner(settings))
+        self.own = self.own.after_reset()
+        self.learner.excuse(self.own.mutes.excused())
+        if self.own.alerts.added:  # The labels have gone too.
+            self._telling(effects, None).settle()
         if predict:
             self._predict(None, None, effects)
 
-    def _label(self, record: records.Label) -> None:
-        self.label_refusal = None
+    def _obey(self, record: records.Order, effects: Effects) -> None:
+        self.refusal, mutes = None, self.own.mutes
         try:
-            self.learner.label(record.signature, normal=record.normal)
+            match record:
+                case records.Label():
+                    self.learner.label(record.signature, normal=record.normal)
+                    self._telling(effects, None).settle()
+                    return
+                case records.Muting():
+                    mutes.add(record.mute, record.now)
+                case records.Unmuting():
+                    mutes.remove(record.mute_id, record.now)
         except ValueError as error:
-            self.label_refusal = str(error)
+            self.refusal = str(error)
+        else:
+            self.learner.excuse(mutes.excused())
+            self._tell([], effects, record.now)
 
     def _listen(self, since: float | None, lost_at: float | None) -> None:
         """The time between two stretches of listening was no silence."""
@@ -195,7 +185,11 @@ class Stream:
             effects.loss_bits += outcome.loss_bits
             effects.selection_seconds += outcome.selection_seconds
             own.history.record(rest[: len(outcome.surprise_bits)], outcome, time)
-            if outcome.alerts:
+            if time is not None:
+                own.week.add(week.EVENTS, learner.seq - before, time)
+                if isinstance(rest, list):
+                    own.trails.add(rest, outcome.surprise_bits, time)
+            if outcome.alerts or own.mutes.held:
                 self._tell(outcome.alerts, effects, time)
             told = len(effects.outputs)
             if outcome.switches:
@@ -231,16 +225,16 @@ class Stream:
         return events
 
     def _tell(self, alerts: list[Alert], effects: Effects, now: float | None = None) -> None:
-        """In the history, an alert without a time gets `now`, or else the last event's."""
-        now = now or self.own.last_event_time
-        for alert in alerts:
-            self.own.alerts.add(replace(alert, time=now) if alert.time is None else alert)
-            if alert.state == "raised":
-                self.own.alerts_total[alert.kind] = self.own.alerts_total.get(alert.kind, 0) + 1
-            if alert.pattern is not None:
-                count = self.own.matches.get(alert.pattern, Matches()).count
-                self.own.matches[alert.pattern] = Matches(count + 1, alert.time, alert.key)
-            effects.outputs.append(replace(alert, stream=self.name))
+        """Pass on these alerts, and any whose mute has ended by `now`."""
+        telling = self._telling(effects, now)
+        telling.tell(alerts)
+        if now is not None:
+            telling.release()
+        effects.outputs += [replace(alert, stream=self.name) for alert in telling.published]
+
+    def _telling(self, effects: Effects, now: float | None) -> Telling:
+        """A record without a time has that of the last event."""
+        return Telling(self.own, self.learner, now or self.own.last_event_time, [], effects.entries)
 
     def _predict(self, key: str | None, event_id: Scalar | None, effects: Effects) -> None:
         prediction = self.learner.predict(key)
@@ -266,19 +260,20 @@ class Stream:
     @property
     def memory_bytes(self) -> int:
         """An estimate of all that it holds."""
-        return self.learner.memory_bytes + self._own_bytes
+        return self.learner.memory_bytes + self.own.memory_bytes
 
     @property
-    def _own_bytes(self) -> int:
-        return self.own.ids.memory_bytes + self.own.alerts.memory_bytes + _OWN_BYTES
+    def next_due(self) -> float:
+        """The arrival time at which an `Advance` next has work, or infinity."""
+        return min(self.learner.next_due, self.own.mutes.due)
 
     def summary(self) -> Summary:
         learner, own = self.learner, self.own
-        standing, latest = grouped(learner.raised())
-        due, totals = learner.next_due, learner.totals()
+        standing, latest = grouped(a for a in learner.raised() if a.alert_id not in own.mutes.held)
+        due, totals = self.next_due, learner.totals()
         return Summary(
             totals=totals,
-            memory_bytes=totals.memory_bytes + self._own_bytes,
+            memory_bytes=totals.memory_bytes + own.memory_bytes,
             prediction=self._prediction or learner.predict(learner.latest_key),
             frozen=learner.frozen,
             due=due if due < math.inf else None,
@@ -289,7 +284,6 @@ class Stream:
             alerts_total=dict(own.alerts_total),
             standing=standing,
             latest=latest,
-            recent_alerts=own.alerts.latest(SUMMARISED),
             targets=learner.highest_targets(),
             warned={name: Warned(*each) for name, each in learner.target_records().items()},
             matches={p.name: own.matches.get(p.name, Matches()) for p in learner.settings.patterns},
@@ -312,23 +306,9 @@ class Stream:
         learners = {section: body for section, body in sections.items() if section != SECTION}
         stream = cls(name, Learner.restore(learners), limits, timer)
         try:
-            stream.own = _own(sections)
+            stream.own = own_of(sections)
         except NewerFormat:
             raise
         except (KeyError, ValueError) as error:
             raise DamagedSnapshot(f"the snapshot can't be read: {error!r:.200}") from error
         return stream
-
-
-def _own(sections: Snapshot) -> Own:
-    if int(sections["format"]) > 2:
-        return values_of(sections, SECTION, VERSION, Own) if SECTION in sections else Own()
-    if SECTION in sections:
-        own = msgspec.msgpack.decode(sections[SECTION], type=Own)
-        own.history.count_all_as_scored()
-        return own
-    # Format 1 kept the ids' digests without their times, so they count as just heard.
-    ids = sections["store.ids"]
-    seen = {ids[at : at + DIGEST_BYTES]: 0.0 for at in range(0, len(ids), DIGEST_BYTES)}
-    last = msgspec.json.decode(sections["store.last_event_time"], type=float | None)
-    return Own(RecentIds(seen), last_event_time=last)

@@ -15,7 +15,7 @@ from streamphi.views.map_document import MapDocument
 
 # In the order in which they run: at its top level, each uses only names from those before it.
 _SHARED_SCRIPTS = ("dom", "names", "plot", "parts", "diagram", "layers", "flow", "rules", "map")
-_LIVE_SCRIPTS = ("update", "api", "stream", "app")
+_LIVE_SCRIPTS = ("update", "api", "actions", "history", "stream", "app")
 _STYLES = ("page.css", "map.css")
 
 

@@ -7,17 +7,21 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from types import SimpleNamespace
 
+from streamphi.daemon.answers import Answers
+from streamphi.daemon.claims import Claims
 from streamphi.daemon.committer import Committer
 from streamphi.daemon.config import Config
 from streamphi.daemon.housekeeper import Housekeeper
 from streamphi.daemon.publisher import Publisher
 from streamphi.daemon.pump import Pump
 from streamphi.daemon.registry import Registry
+from streamphi.daemon.requests import Requests
 from streamphi.daemon.status import Status
 from streamphi.daemon.timers import Timers
 from streamphi.mqtt import Message
 from streamphi.settings import Settings
 from streamphi.store import Store
+from streamphi.store.alert_history import AlertHistory
 from streamphi.stream.records import Heard
 
 
@@ -63,11 +67,25 @@ class Rig:
         self.config, self.store, self.connection = Config(settings), store, FakeConnection()
         self.status = Status(started=True, subscribed=True)
         parts = self.config, self.status
-        publisher = Publisher(*parts, self.connection)
+        publisher = Publisher(*parts, self.connection, store.journal)
         self.registry = Registry(*parts, store, self.connection, publisher, Timers())
         self.committer = Committer(self.status, store, self.connection, self.registry, writer)
         self.housekeeper = Housekeeper(*parts, store, self.registry, self.committer)
         self.pump = Pump(*parts, self.connection, self.registry, self.committer)
+        self.history = AlertHistory(store.another_catalogue())
+        self.answers = Answers(self.config, self.registry, self.committer, self.history)
+
+    async def ask(self, verb, time=5.0, **fields):
+        """The answer to a request over MQTT, by default about the stream `a`."""
+        claims = Claims(self.config, self.status, self.connection)
+        requests = Requests(self.config, self.connection, self.answers, claims, [])
+        answers = self.connection.published[f"streamphi/response/{verb}"]
+        count, payload = len(answers), json.dumps({"stream": "a", **fields}).encode()
+        topic = f"streamphi/request/{verb}"
+        requests.handle(Message(topic, payload, False, time, Heard(time), b""))
+        while len(answers) == count:
+            await asyncio.sleep(0.001)
+        return answers[-1]
 
     def receive(self, stream, payload, time=5.0):
         topic, payload = f"streamphi/events/{stream}", json.dumps(payload).encode()

@@ -1,26 +1,10 @@
 """The requests `keys` and `label`, among a daemon's other work."""
 
 import asyncio
-import json
 import threading
 
 from streamphi import Learner
 from streamphi.core.pipeline import Pipeline
-from streamphi.daemon.claims import Claims
-from streamphi.daemon.requests import Requests
-from streamphi.mqtt import Message
-from streamphi.stream.records import Heard
-
-
-async def ask(rig, verb, **fields):
-    claims = Claims(rig.config, rig.status, rig.connection)
-    requests = Requests(rig.config, rig.connection, rig.registry, rig.committer, claims, [])
-    answers = rig.connection.published[f"streamphi/response/{verb}"]
-    count, payload = len(answers), json.dumps({"stream": "a", **fields}).encode()
-    requests.handle(Message(f"streamphi/request/{verb}", payload, False, 5.0, Heard(), b""))
-    while len(answers) == count:
-        await asyncio.sleep(0.001)
-    return answers[-1]
 
 
 def has_label(learner, signature, normal):
@@ -37,13 +21,14 @@ async def test_another_stream_goes_on_while_ten_thousand_keys_are_ranked(new_rig
         await rig.feed("a", [{"symbol": "x", "key": start + n} for n in range(1000)])
     begun, released, predict = threading.Event(), threading.Event(), Pipeline.predict
 
-    def held_up(*args):
-        begun.set()
-        assert released.wait(30)  # On the event loop, nobody could release it.
-        return predict(*args)
+    def held_up(pipeline, key):
+        if key is not None:
+            begun.set()
+            assert released.wait(30)  # On the event loop, nobody could release it.
+        return predict(pipeline, key)
 
     monkeypatch.setattr(Pipeline, "predict", held_up)
-    asking = asyncio.create_task(ask(rig, "keys", limit=2))
+    asking = asyncio.create_task(rig.ask("keys", limit=2))
     assert await asyncio.to_thread(begun.wait, 30)
     rig.receive("b", "y")
     rig.pump.turn(lambda: 0.0)
@@ -57,17 +42,17 @@ async def test_another_stream_goes_on_while_ten_thousand_keys_are_ranked(new_rig
 async def test_an_answer_that_could_not_be_sent_is_refused(new_rig):
     rig = await new_rig(limits={"outgoing_bytes": 2000})
     await rig.feed("a", [{"symbol": "x", "key": n} for n in range(50)])
-    assert "outgoing_bytes" in (await ask(rig, "keys"))["error"]
-    assert (await ask(rig, "keys", limit=1))["status"] == "ok"
+    assert "outgoing_bytes" in (await rig.ask("keys"))["error"]
+    assert (await rig.ask("keys", limit=1))["status"] == "ok"
 
 
 async def test_labels_and_histories_last_through_sleep(new_rig):
     rig = await new_rig(requests=["label", "keys"])
     await rig.feed("a", [{"symbol": y, "key": "k"} for y in "xy"])
     await rig.sleep_all()
-    assert (await ask(rig, "label", signature="a" * 12, **{"as": "normal"}))["status"] == "ok"
+    assert (await rig.ask("label", signature="a" * 12, **{"as": "normal"}))["status"] == "ok"
     await rig.sleep_all()
-    assert (await ask(rig, "keys"))["data"]["keys"][0]["symbols"] == ["x", "y"]
+    assert (await rig.ask("keys"))["data"]["keys"][0]["symbols"] == ["x", "y"]
     assert has_label(rig.registry.find("a").stream.learner, "a" * 12, normal=True)
 
 
@@ -76,5 +61,5 @@ async def test_a_label_past_the_limit_is_refused(new_rig):
     await rig.feed("a", "x")
     for n in range(9999):
         rig.registry.find("a").stream.learner.label(f"{n:012}", normal=True)
-    answers = [await ask(rig, "label", signature=y * 12, **{"as": "normal"}) for y in "aba"]
+    answers = [await rig.ask("label", signature=y * 12, **{"as": "normal"}) for y in "aba"]
     assert [answer["status"] for answer in answers] == ["ok", "error", "ok"]

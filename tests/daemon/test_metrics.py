@@ -38,6 +38,10 @@ async def everything(new_rig):
     for number in range(90):
         rig.receive(f"s{number}", "x")
     await rig.feed("s0", [""] * 3)
+    tail = rig.registry.find("s1").tail
+    reading = {"value": 7.0, "abnormal": True, "next": [6.0, 7.5, 8.0], "1h": None}
+    tail.summary.prediction.readings = {"temp": reading}
+    rig.store.journal.summarise(tail, tail.summary)
     await rig.sleep_all()
     rig.status.last_snapshot_time = 1.0
     return metrics_of(rig), rig
@@ -74,6 +78,17 @@ async def test_promtool_accepts_them(everything):
     text = await everything[0].scrape()
     done = subprocess.run(["promtool", "check", "metrics"], input=text, capture_output=True)
     assert (done.returncode, done.stdout + done.stderr) == (0, b"")
+
+
+async def test_a_reading_has_its_value_and_the_forecasts_that_are_known(everything):
+    series = await scrape(everything[0])
+    assert {name: value for name, value in series.items() if "temp" in name} == {
+        ("reading_value", "temp", "s1"): 7,
+        ("reading_abnormal", "temp", "s1"): 1,
+        ("reading_forecast", "next", "10", "temp", "s1"): 6,
+        ("reading_forecast", "next", "50", "temp", "s1"): 7.5,
+        ("reading_forecast", "next", "90", "temp", "s1"): 8,
+    }
 
 
 async def test_the_docs_list_exactly_the_metrics_that_exist_with_their_types(everything):

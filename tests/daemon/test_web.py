@@ -30,7 +30,7 @@ class Site:
 
     async def start(self, host="127.0.0.1", mqtt=None, **http):
         settings = Settings(http={"address": f"{host}:{self.port}", **http}, mqtt=mqtt or {})
-        serving = web.serving(Config(settings), self.status, self.rig.registry)
+        serving = web.serving(Config(settings), self.status, self.rig.registry, self.rig.answers)
         await self.stack.enter_async_context(serving)
         session = aiohttp.ClientSession(f"http://127.0.0.1:{self.port}")
         self.session = await self.stack.enter_async_context(session)
@@ -153,12 +153,68 @@ async def test_the_page_can_be_turned_off(site):
     assert await site.statuses(MONITORING) == {200}
 
 
-async def test_nothing_can_be_written_and_no_password_is_shown(site):
+async def test_a_reading_path_takes_no_post_and_no_password_is_shown(site):
     await site.start(mqtt={"url": "mqtt://ann:hunter2@broker.example:1884"})
     for path in PRIVATE + MONITORING:
         assert "hunter2" not in await (await site.get(path)).text()
-        assert (await site.get(path, "POST")).status == 405
+        assert (await site.get(path, "POST", json={})).status == 405
     assert "-h broker.example -p 1884" in (await site.json("/api/status"))["example"]
+
+
+async def mute(site, **headers):
+    """The status of a request to mute, once it is known that only a 200 changed anything."""
+    mutes = site.rig.registry.find("a").stream.own.mutes
+    before, body = mutes.made, b'{"stream": "a", "until": "1h"}'
+    headers = {"Content-Type": "application/json"} | headers
+    status = (await site.get("/api/mute", "POST", data=body, headers=headers)).status
+    assert mutes.made - before == (status == 200)
+    return status
+
+
+async def test_on_loopback_the_page_and_scripts_may_change_things_and_no_other_site(site):
+    await site.start(allowed_hosts=["forecast.example"])
+    assert await mute(site) == await mute(site, Origin=f"http://127.0.0.1:{site.port}") == 200
+    assert len((await site.json("/api/mutes", name="a"))["mutes"]) == 2
+    for foreign in (
+        {"Origin": "http://other.example"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Origin": "null"},
+        {"Sec-Fetch-Site": "same-site"},
+        {"Content-Type": "text/plain"},
+        {"Host": "forecast.example"},
+        {"X-Forwarded-For": "192.0.2.1"},
+    ):
+        assert await mute(site, **foreign) == 403, foreign
+    assert (await site.get("/api/reset", "POST", json={"stream": "a"})).status == 404
+
+
+async def test_an_open_page_is_still_only_for_reading(site):
+    await site.start("0.0.0.0", open=True)
+    assert await mute(site) == 403
+    assert not (await site.json("/page/alerts"))["may_change"]
+
+
+async def test_the_token_allows_changes_but_not_at_another_sites_request(site):
+    await site.start("0.0.0.0", token="sesame")
+    assert (await mute(site), await mute(site, Authorization="Bearer sesame")) == (401, 200)
+    assert await mute(site, Authorization="Bearer sesame", Origin="http://other.example") == 403
+
+
+@pytest.mark.parametrize(("proxy", "status"), [("127.0.0.1", 200), ("127.0.0.2", 403)])
+async def test_only_a_listed_proxy_is_let_in_under_any_name(site, proxy, status):
+    await site.start("0.0.0.0", proxies=[proxy])
+    assert await site.statuses(PRIVATE, Host="home.example") == {status}
+    assert await mute(site, Host="home.example", Origin="https://home.example") == status
+
+
+async def test_the_history_is_searched_by_the_query(site):
+    await site.add("a", "xy" * 200 + "z")
+    await site.start()
+    found = await site.json("/api/alerts", kind="unusual", limit=1, since=5, before="2100-01-01")
+    assert [(alert["stream"], alert["symbol"]) for alert in found["alerts"]] == [("a", "z")]
+    assert await site.statuses(["/api/alerts?name=b", "/api/labels?name=b"]) == {404}
+    bad = ["limit=0", "kind=x", "since=x", "before=1-00000000"]
+    assert await site.statuses([f"/api/alerts?{query}" for query in bad]) == {400}
 
 
 async def test_streams_are_searched_and_paged_with_alerts_first(site):

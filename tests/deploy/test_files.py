@@ -79,6 +79,7 @@ def test_compose_joins_its_services_up_and_publishes_on_loopback_alone(monkeypat
     assert f"state:{settings.state_dir}" in services["streamphi"]["volumes"]
     [job] = read("prometheus/prometheus.yml")["scrape_configs"]
     assert job["static_configs"][0]["targets"] == [f"streamphi:{settings.http.port}"]
+    assert settings.alerts.alertmanager == "http://alertmanager:9093" and "alertmanager" in services
     assert settings.http.allowed_hosts == ("streamphi",)
     for service in services.values():
         assert all(port.startswith("127.0.0.1:") for port in service["ports"])

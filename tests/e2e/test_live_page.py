@@ -1,6 +1,7 @@
 """What the live page tells an operator: alerts, keys, ages and skips, in a real browser."""
 
 import re
+import signal
 
 import pytest
 from msgspec import json
@@ -32,6 +33,9 @@ def test_after_a_restart_it_shows_the_latest_keys_forecast(page, start_daemon, c
     page.goto(daemon.url)
     expect(page).to_have_url(f"{daemon.url}/#stream=orders")
     expect(page.locator("#status")).to_have_text("Live")
+    daemon.process.send_signal(signal.SIGSTOP)
+    expect(page.locator("#status")).to_contain_text("No answer from the daemon; waiting")
+    daemon.process.send_signal(signal.SIGCONT)
     daemon.stop()
     expect(page.locator("#status")).to_contain_text("No answer from the daemon; retrying. Shown as")
     expect(page.locator("main")).to_have_css("opacity", "0.6")
@@ -66,7 +70,7 @@ def test_alerts_stay_listed_and_lead_to_their_keys_as_text(page, start_daemon, c
     client.publish(f"streamphi/events/{MARKUP}", events)
     page.goto(f"{daemon.url}/#alerts")
 
-    page.get_by_label("Kind of alert").select_option("Unusual event")
+    page.get_by_label("Kind of alert").select_option("unusual")
     row = page.locator("#history li")
     expect(row).to_have_count(1)
     expect(row).to_contain_text(f"Unusual event for {MARKUP}: {MARKUP} where cap")
@@ -77,11 +81,15 @@ def test_alerts_stay_listed_and_lead_to_their_keys_as_text(page, start_daemon, c
     expect(page.locator(".headline")).to_contain_text(f"Saw {MARKUP} for {MARKUP}")
     expect(page.locator("#history")).to_contain_text(f"Abnormal session for {MARKUP}")
     expect(page.locator("#history")).not_to_contain_text(f"{MARKUP}0")
+    expect(page.locator("#events .step")).to_have_text([MARKUP, "fill"])
+    expect(page.locator("#reasons")).to_contain_text(f"{MARKUP} has a chance of")
 
     page.get_by_text("Back to all keys").click()
     expect(page.locator("#alerts .alert:visible")).to_have_count(3)
     page.locator("#alerts summary").click()
     expect(page.locator("#alerts .alert:visible", has_text="Warning for")).to_have_count(5)
+    expect(page.locator("#targets")).to_contain_text(f"within 1 event, for {MARKUP}")
+    expect(page.locator("#week")).to_contain_text(re.compile(r"Events613613.*came true\d+ of"))
     keys = page.locator("#keys li")
     expect(keys).to_have_count(7)
     expect(keys.first).to_contain_text(re.compile(r"<img.*\d2 events.*%fill capnext jam"))
@@ -90,11 +98,13 @@ def test_alerts_stay_listed_and_lead_to_their_keys_as_text(page, start_daemon, c
     expect(page.locator("#targets .record")).to_contain_text(re.compile(r"\d+ episodes warned of"))
     expect(page.locator("#targets tbody tr").first).to_contain_text("cap")
 
-    client.publish(f"streamphi/events/{MARKUP}", {"symbol": "secret" * 50})
+    for stream in ("other", MARKUP):
+        client.publish(f"streamphi/events/{stream}", {"symbol": "secret" * 50})
     skip = page.locator("#skipped li")
     expect(skip).to_contain_text(
         f"on streamphi/events/{MARKUP}, field symbol, past limits.symbol_length = 255"
     )
+    expect(skip).to_contain_text(re.compile(r"Since \d{4}-.*1 on streamphi/events/other"))
     expect(skip).not_to_contain_text("secret")
     assert_markup_stayed_text(page)
     page.set_viewport_size(PHONE)
@@ -119,9 +129,17 @@ def test_the_keyboard_keeps_its_place_while_the_page_changes(page, start_daemon,
     page.keyboard.press("Enter")
     expect(page.locator("h1")).to_have_text(re.compile("^c"))
 
-    (key := page.locator("#keys a")).focus()
+    page.locator(".brand").focus()
+    for press in ("Shift+Tab", "Shift+Tab", "Enter"):  # The first stop of the page.
+        page.keyboard.press(press)
+    key = page.locator("#keys a")
     client.publish("streamphi/events/c", session("k", "w"))
     expect(page.locator("#keys .trail")).to_have_text("x y z w")
+    expect(key).to_be_focused()
+    page.keyboard.press("Enter")
+    expect(page.locator("#heading")).to_be_focused()
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
     expect(key).to_be_focused()
     expect(page.locator("#map")).to_be_hidden()
     page.locator("#workings > summary").press("Enter")
@@ -136,3 +154,63 @@ def test_rewards_are_not_rounded(page, start_daemon, client):
     client.wait_seq("maze", 12)
     page.goto(daemon.url)
     expect(page.locator("#recent .chip").first).to_have_text("a11 → wall, +1,024")
+
+
+def test_300_abnormal_sessions_are_found_after_a_kill_as_the_operator_left_them(
+    page, start_daemon, client
+):
+    def row(key):
+        return page.locator("#history li", has_text=f"for {key}:")
+
+    def confirm(button, note):
+        page.get_by_role("dialog").get_by_label("Note").fill(note)
+        page.get_by_role("dialog").get_by_role("button", name=button).click()
+        expect(page.get_by_role("dialog")).to_have_count(0)
+
+    daemon = start_daemon(config=SESSIONS + 'alerts = ["session"]')
+    client.publish(ORDERS, usual_sessions())
+    usual = ("fill", "cap", "jam", "done")
+    for n in range(300):  # Among normal ones, or they would become the new normal.
+        events = [e for m in range(4) for e in session(f"ok{n}-{m}", *usual)]
+        broken = ("fill", "done") if n < 299 else ("fill", MARKUP, "done")
+        client.publish(ORDERS, events + session(f"bad{n}", *broken), wait=False)
+    page.goto(f"{daemon.url}/#stream=orders")
+
+    row("bad299").get_by_role("button", name="Label normal").click()
+    expect(row("bad299")).to_contain_text("labelled normal")
+    row("bad298").get_by_role("button", name="Acknowledge").click()
+    confirm("Acknowledge", MARKUP)
+    row("bad297").get_by_role("button", name="Mute").click()
+    confirm("Mute", MARKUP)
+    published = len(client.received["streamphi/alerts/orders"])
+    client.publish(ORDERS, [{"symbol": symbol, "key": "bad297"} for symbol in ("fill", "done")])
+    expect(row("bad297").first).to_contain_text("muted")
+
+    daemon.kill()
+    daemon.start()
+    page.goto(f"{daemon.url}/#alerts")
+    page.reload()
+    expect(row("bad299")).to_contain_text("labelled normal")
+    expect(row("bad298")).to_contain_text(re.compile(f"acknowledged.*Note: {re.escape(MARKUP)}"))
+    expect(row("bad297").first).to_contain_text("muted")
+    told = client.json("streamphi/alerts/orders")[published:]
+    assert not [alert for alert in told if alert["state"] == "raised"]
+    keys = []
+    for place in ("1 to 100;", "101 to 200;", "201 to 300;", "301 to 301,"):
+        expect(page.locator(".pager")).to_contain_text(place)
+        keys += re.findall(r"for (bad\d+):", page.locator("#history .body").text_content())
+        page.get_by_role("button", name="Older").dispatch_event("click")
+    assert keys == ["bad297", *(f"bad{n}" for n in reversed(range(300)))]
+
+    page.get_by_label("Search the streams").fill("bad0")  # It ended 5,000 events ago.
+    page.locator("#found a").click()
+    expect(page.locator("#history li")).to_contain_text("Its latest events: fill done")
+    page.get_by_label("Search the streams").fill("OK299-3")
+    page.get_by_role("link", name="ok299-3").click()
+    expect(page.locator("#events .step")).to_have_text(usual[::-1])
+    page.get_by_text("Back to all keys").click()
+    expect(page.locator("#orders")).to_contain_text(MARKUP)
+    assert_markup_stayed_text(page)
+    for undo in ("Unmute", "Remove the label"):
+        page.locator("#orders").get_by_role("button", name=undo).click()
+    expect(page.locator("#orders")).to_contain_text("None.")

@@ -13,7 +13,9 @@ from streamphi.core.map_report import Context, Item, StateCounts, Transition
 from streamphi.demo.packaging_line import simulate
 from streamphi.reports import documents, live
 from streamphi.reports.forecasts import prediction_line
+from streamphi.reports.history_card import history_card
 from streamphi.reports.overview import overview
+from streamphi.stream.entries import Page
 from streamphi.stream.records import Learn
 from streamphi.stream.stream import Stream
 from streamphi.views.html import live_page
@@ -58,9 +60,9 @@ def open_stream(page, events, name="fixed", **settings):
     listed = {"total": 1, "matched": 1, "streams": [detail.summary]}
     answers = {
         "/page/overview": overview(status, listed, name),
-        "/page/stream": live.stream_cards(detail, None, None, 0.0),
+        "/page/stream": live.stream_cards(stream, None, 0.0),
         "/page/map": active_map(learner),
-        "/page/alerts": live.alerts_card(stream.own.alerts.latest(), name, None, None, 0.0),
+        "/page/alerts": history_card(Page([]), [], name, None, None, 0.0, may_change=False),
         "/page/keys": live.keys_card(stream.keys("surprise", 20, None), None, 0.0),
     }
 
@@ -217,5 +219,5 @@ def test_an_overdue_symbol_is_named_and_new_kinds_of_target_are_worded(page):
 def test_a_wait_reads_the_same_on_the_page_and_in_a_terminal(page):
     events = [Event("tick", time=1e9 + 1000 * n) for n in range(300)]
     learner = open_stream(page, events, time="event")
-    expect(page.locator("#next .wait")).to_contain_text("next event: 17 min")
+    expect(page.locator("#next .wait")).to_contain_text("ypically 17 min")
     assert "next in 17 min" in line(prediction_line(learner.predict())).plain

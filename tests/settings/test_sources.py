@@ -4,7 +4,16 @@ import pytest
 
 from streamphi import ModelSettings
 from streamphi.core.options import MachineTable, Pattern, Target
-from streamphi.settings import HomeAssistant, Http, Limits, Mqtt, Settings, SettingsError, load
+from streamphi.settings import (
+    Alerts,
+    HomeAssistant,
+    Http,
+    Limits,
+    Mqtt,
+    Settings,
+    SettingsError,
+    load,
+)
 from streamphi.settings.inputs import Input
 from tests.e2e.servers import ROOT
 
@@ -100,7 +109,7 @@ def test_the_docs_have_a_row_for_every_setting_and_for_no_other():
     page = (ROOT / "docs/settings.md").read_text(encoding="utf-8")
     sections = {part.split("\n")[0]: part for part in page.split("\n## ")}
     tables = {"mqtt": Mqtt, "http": Http, "limits": Limits, "homeassistant": HomeAssistant}
-    tables["model"] = ModelSettings
+    tables |= {"alerts": Alerts, "model": ModelSettings}
     expected = {f"`[{name}]`": set(table.model_fields) for name, table in tables.items()}
     expected["Top level"] = Settings.model_fields.keys() - tables.keys()
     expected |= {"Targets": set(Target.model_fields), "Machines": set(MachineTable.model_fields)}
@@ -127,3 +136,12 @@ def test_the_examples_in_the_docs_load(config):
         assert examples
         for example in examples:
             load(config(re.sub(r'_file = ".*?"', '_file = "a.toml"', example)))
+
+
+def test_alerts_alone_is_the_model_setting_and_with_a_dot_the_table(monkeypatch):
+    monkeypatch.setenv("STREAMPHI_ALERTS_KEEP", "7d")
+    settings = load(sets=['alerts=["silence"]', "alerts.alertmanager=am:9093/api/v2/alerts"])
+    assert settings.model.alerts == ("silence",)
+    assert (settings.alerts.keep, settings.alerts.alertmanager) == ("7d", "http://am:9093")
+    with pytest.raises(SettingsError, match=r"^alerts.alertmanager: should be like"):
+        load(sets=["alerts.alertmanager=ftp://ann:secret@am"])

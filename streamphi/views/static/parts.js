@@ -28,6 +28,8 @@ function lay(content, { name = namer(symbolsIn(content)), width } = {}) {
         return clockTime(data);
       case "link":
         return el("a", { href: linkTo(data.stream, data.key), "aria-current": tone && "page" }, inner.map(node));
+      case "button":
+        return el("button", { type: "button", "data-request": JSON.stringify(data) }, inner);
       case "meter":
         return el("span", { class: "meter" }, Object.entries(data).map(([piece, share]) =>
           el("i", { class: piece, style: { width: `${100 * Math.max(0, Math.min(1, share))}%` } })));

@@ -17,28 +17,8 @@ function updater() {
   };
 }
 
-// A card with a <select> in its head.
-function choiceCard(id, title, hint, label, wake) {
-  const [node, choice] = [card(id, title, hint), el("select", { "aria-label": label })];
-  choice.onchange = wake;
-  node.firstChild.append(choice);
-  return Object.assign(node, { choice });
-}
-
-function alertCard(title, show, wake) {
-  const [node, alertsOf] = [choiceCard("history", title, "newest first", "Kind of alert", wake), slowly("alerts")];
-  node.body.tabIndex = 0;
-  async function refresh(query) {
-    const { kinds = [], list } = (await alertsOf({ ...query, kind: node.choice.value })) ?? {};
-    offer(node.choice, [["", "All kinds"], ...kinds.map((kind) => [kind, kind])]);
-    node.choice.hidden = kinds.length < 2 && !node.choice.value;
-    show(node.body, list);
-  }
-  return { node, refresh };
-}
-
 function alertsPane(wake) {
-  const history = alertCard("Recent alerts of all streams", updater(), wake);
+  const history = alertCard("Alerts of all streams", updater(), wake);
   async function refresh() {
     document.title = "Alerts · streamphi";
     await history.refresh({});
@@ -50,11 +30,19 @@ function alertsPane(wake) {
 function streamPane(name, wake) {
   const show = updater();
   const [heading, alerts, tiles] = ["heading", "alerts", "tiles"].map((id) => el("div", { id }));
-  const history = alertCard("Recent alerts", show, wake);
+  const history = alertCard("History of alerts", show, wake);
   const keys = choiceCard("keys", "Open keys", " ", "Rank the keys by", wake);
-  const next = card("next", "What comes next");
-  const targets = card("targets", "Targets");
-  const recent = card("recent", "Recent events", "newest first");
+  const outlook = {
+    next: card("next", "What comes next"),
+    readings: card("readings", "Readings"),
+    events: card("events", "Its events", "newest first"),
+    reasons: card("reasons", "Why this forecast"),
+    targets: card("targets", "Targets", " "),
+    week: card("week", "How it has gone"),
+    orders: card("orders", "Mutes and labels"),
+    recent: card("recent", "Recent events", "newest first"),
+  };
+  const { next, readings, events, reasons, targets, week, orders, recent } = outlook;
   const loss = card("loss", "Log loss", "bits an event; lower is better");
   const rivals = card("costs", "Candidates", "Cost in bits; the least wins");
   const calibration = card("calibration", "Calibration", "best on the line");
@@ -62,19 +50,20 @@ function streamPane(name, wake) {
   const workings = el("details", { id: "workings", open: showsWorkings && "" },
     el("summary", {}, el("h2", {}, "Inside the model"), hint),
     tiles, el("div", { class: "cards" }, active.map, active.rules, loss, rivals, calibration));
-  const node = el("article", {}, heading, alerts, el("div", { class: "cards outlook" }, history.node, next, keys, targets, recent), workings);
-  const places = { heading, alerts, tiles, hint, next: next.body, targets: targets.body, recent: recent.body };
+  const node = el("article", {}, heading, alerts,
+    el("div", { class: "cards outlook" }, readings, history.node, next, events, reasons, keys, targets, week, orders, recent), workings);
   const [keysOf, mapOf] = [slowly("keys"), slowly("map")];
-  let [ranked, map] = [null, null];
+  let map = null;
+  heading.tabIndex = -1;
   keys.hidden = true;
   workings.ontoggle = () => {
     showsWorkings = workings.open;
     wake();
   };
 
-  async function refreshKeys({ orders }, key) {
-    offer(keys.choice, orders);
-    ranked = orders.length ? { key, ...(await keysOf({ name, key, by: keys.choice.value })) } : null;
+  async function refreshKeys(stream, key) {
+    offer(keys.choice, stream.orders);
+    const ranked = stream.orders.length ? await keysOf({ name, key, by: keys.choice.value }) : null;
     keys.hidden = !ranked?.list;
     show(keys.querySelector(".head p"), ranked?.caption);
     show(keys.body, ranked?.list);
@@ -91,12 +80,16 @@ function streamPane(name, wake) {
   }
 
   async function refresh(key) {
-    const stream = await api("stream", { name, key, since: ranked?.key === key ? ranked.since : null });
+    const stream = await api("stream", { name, key });
     if (!stream) return false;
     document.title = `${name} · streamphi`;
     node.classList.toggle("stale", stream.stale);
-    targets.hidden = !stream.cards.targets.length;
-    for (const [id, place] of Object.entries(places)) show(place, stream.cards[id]);
+    for (const [id, place] of Object.entries({ heading, alerts, tiles, hint })) show(place, stream.cards[id]);
+    for (const [id, each] of Object.entries(outlook)) {
+      each.hidden = !stream.cards[id].length;
+      show(each.body, stream.cards[id]);
+    }
+    show(targets.querySelector(".head p"), key == null && stream.orders.length ? "each for the key most at risk" : "");
     await Promise.all([history.refresh({ name, key }), refreshKeys(stream, key), workings.open && node.isConnected && refreshWorkings(stream)]);
     return true;
   }
