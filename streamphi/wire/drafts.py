@@ -64,7 +64,7 @@ class Drafts:
             own["side"] = {name: fields.optional(s, message) for name, s in self._sides.items()}
         if self._time:
             own.pop("time", None)
-            event.time = self._read_time(self._time, message, form)
+            event.time = self._read_time(self._time, message, form, message.arrival)
         if self._input.due and own["due"] is not None:
             own["due"] = self._times.due(own["due"], form.zone, message)
         if own:
@@ -77,29 +77,33 @@ class Drafts:
         if self._key:
             event.key = form.text(self._key(message)) or None
         if self._time:
-            event.time = self._read_time(self._time, message, form)
+            event.time = self._read_time(self._time, message, form, message.arrival)
         return event
 
     def time(self, message: LazyMessage, own: Fields) -> float | None:
-        """The time that the message's event would have, if it has one."""
+        """The message's time by its device's clock, if it has one."""
         if not self._time and own.get("time") is None:
             return None
         try:
             form = self._formats("value") if self._stream_holds_value else self.stream(message)[1]
         except Skip:
             return None
-        if self._time:
-            return self._read_time(self._time, message, form)
         try:
-            return unix_time(own["time"], form.zone, message.arrival)
+            if self._time:
+                return self._read_time(self._time, message, form)
+            return unix_time(own["time"], form.zone, message.arrival) if form.needs_time else None
         except ValueError:
             return None
+        except Skip:
+            if message.retained:  # However old, it is a starting point.
+                return None
+            raise
 
-    def _read_time(self, pick: Picker, message: LazyMessage, form: EventFormat) -> float | None:
+    def _read_time(self, pick: Picker, message: LazyMessage, form: EventFormat, if_unset: float | None = None) -> float | None:
         if (written := fields.optional(pick, message)) is None:
             return None
         try:
-            return self._times.read(written, form.zone, message)
+            return self._times.read(written, form.zone, message) or if_unset
         except Skip as skip:
             if not form.needs_time:  # Nothing depends on it, and the event stands.
                 return None

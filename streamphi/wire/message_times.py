@@ -33,7 +33,7 @@ class MessageTimes:
         self._last: tuple[tuple[object, ...], float | None] = (), None  # Several steps ask for it.
 
     def read(self, value: object, zone: tzinfo, message: LazyMessage) -> float | None:
-        """Unix seconds, or a `Skip`. A device whose clock is not yet set gets the arrival time."""
+        """Unix seconds, or a `Skip`. None for a device whose clock is not yet set."""
         asked = value, zone, message.arrival, message.read_at
         if asked != self._last[0]:
             self._last = asked, self._read(value, zone, message)
@@ -53,7 +53,7 @@ class MessageTimes:
             raise Skip("bad_time") from None
         # Until it finds a time server, a device counts from 1970, and a clock chip from 2000.
         if time < _YEAR or (form is None and -_DAY < time - _Y2K < 30 * _DAY):
-            return message.arrival
+            return None
         if form is None and _suspect(value, time, message.read_at):
             raise Skip("suspect_time")
         self._previous = time

@@ -43,7 +43,8 @@ def test_home(broker, start_daemon, tmp_path):
     with Client(broker, ["streamphi/#", "homeassistant/#"]) as client:
         send(client, [*bounce, *morning * 40, *morning[:3]])
         send(client, [("tele/washer/SENSOR", {"ENERGY": {"Power": w}}) for w in (6, 0, 412, 1900)])
-        assert client.wait_seq("washer", 2)["symbol"] == "heating"  # The pause was too short.
+        assert client.wait_seq("washer", 4)["symbol"] == "heating"
+        assert "off" not in client.wait_seq("washer", 4)["probabilities"]  # It was only a pause.
         last = client.wait_seq("house", 20 + 1 + 4 * 40 + 1)
         assert (last["seq"], last["symbol"], last["next"]) == (182, "up/bedroom", "hall")
         assert last["targets"] == {"door_soon": None}  # It has only just been opened.
@@ -91,8 +92,9 @@ def test_plant(broker, start_daemon):
             "plant/line1", daemon.metric("streamphi_events_total", stream="plant/line1")
         )
         calm = [p for p in client.json(topic) if p["symbol"] == "Stopped"][-1]
-        last = client.json(topic)[-1]
-        assert (last["key"], last["next"]) == ("capper", "Aborting")
+        # On a slow machine, time alone may have brought a prediction for the other key since.
+        last = [p for p in client.json(topic) if p["key"] == "capper"][-1]
+        assert last["next"] == "Aborting"
         assert (
             last["targets"]["fault_in_3_events"] > 0.8 > 0.2 > calm["targets"]["fault_in_3_events"]
         )

@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from streamphi import Learner
+from streamphi import Event, Learner
 from streamphi.wire import requests
 from streamphi.wire.skips import REASONS
 from streamphi.wire.topics import publishable
@@ -80,7 +80,41 @@ stream = "lines"
 key = "key"
 time = "time"
 """
+REMEMBERING = """
+[[inputs]]
+topic = "t/#"
+stream = "totals"
+readings = { a = "symbol", "{key}" = "reward" }
+counter = true
+time = "time"
+due = "id"
+alive = true
+[[inputs]]
+topic = "t/#"
+stream = "lasting"
+field = "symbol"
+lasts = "2s"
+debounce = "1s"
+per = "id"
+time = "time"
+readings = ["reward"]
+side.a = "action"
+[[inputs]]
+topic = "t/#"
+stream = "codes"
+each = "@"
+field = "symbol"
+newly_raised = true
+lasts = { a = "1s", 1 = "3s" }
+key = "key"
+alive = true
+[[inputs]]
+topic = "t/#"
+stream = "objects"
+changes_only = true
+"""
 FIELDS = ["symbol", "id", "time", "key", "side", "action", "observation", "reward", "stream"]
+FIELDS += ["readings", "due", "end"]
 AWKWARD = ["nan", "inf", "1e999", "", "a", "1", "0001-01-01T00:00+23:59", "9999-12-31", "1/2/3"]
 AWKWARD += ['{"symbol": [1, NaN]}', "[[", "1,234", "5 F", "a\0"]
 
@@ -151,6 +185,23 @@ def test_any_message_gives_events_or_a_known_skip_and_finite_predictions(config,
                 sent = json.loads(msgspec.json.encode(replace(prediction, id=event.id)))
                 total = sum(sent["probabilities"].values()) + sent["other"] + sent["novel"]
                 assert math.isclose(total, 1, abs_tol=1e-4)
+
+
+@seeded
+@given(st.lists(st.tuples(payloads, st.booleans()), min_size=4, max_size=8))
+def test_any_message_gives_the_same_storable_events_after_a_restart(messages):
+    wire, restarted = Wire(REMEMBERING), Wire(REMEMBERING)
+    for second, (payload, live) in enumerate(messages):
+        now = 1770000000.0 + second
+        times = {"arrival": now if live else None, "read_at": now}
+        decoded = wire.decode("t/a", payload, **times)
+        if second == 3:
+            restarted = restarted.restarted()
+        assert restarted.decode("t/a", payload, **times).batches == decoded.batches
+        assert {*decoded.skips} <= REASONS.keys()
+        for _, batch in decoded.batches:
+            assert msgspec.msgpack.decode(msgspec.msgpack.encode(batch), type=list[Event]) == batch
+            assert all(map(math.isfinite, numbers_in(msgspec.to_builtins(batch))))
 
 
 @seeded

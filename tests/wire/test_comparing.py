@@ -70,6 +70,14 @@ def test_a_clock_that_is_set_back_is_followed_but_a_burst_of_old_messages_is_not
     assert live == [["!outdated"]] * 3 + [["1300"], ["1400"]]
 
 
+def test_only_a_time_that_is_used_and_set_orders_messages():
+    unused = one_input("changes_only = true")
+    assert unused.each("t/1", {"symbol": "a", "time": T}, {"symbol": "b", "time": 5}) == ["a", "b"]
+    wire = one_input('field = "v"\ntime = "t"\nchanges_only = true')
+    assert wire("t/1", {"v": "a", "t": 12}, arrival=T) == ["a"]
+    assert wire("t/1", {"v": "b", "t": T - 60}, arrival=T + 1) == ["b"]
+
+
 def test_things_on_one_topic_are_remembered_apart():
     by_symbol = one_input('field = "v"\nsymbol = "{id} {value}"\nchanges_only = true')
     messages = [{"id": name, "v": v} for name, v in ("a1", "b0", "a1", "b1")]
