@@ -99,7 +99,9 @@ class Drafts:
                 return None
             raise
 
-    def _read_time(self, pick: Picker, message: LazyMessage, form: EventFormat, if_unset: float | None = None) -> float | None:
+    def _read_time(
+        self, pick: Picker, message: LazyMessage, form: EventFormat, if_unset: float | None = None
+    ) -> float | None:
         if (written := fields.optional(pick, message)) is None:
             return None
         try:
