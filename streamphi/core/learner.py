@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from itertools import chain
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -199,11 +199,11 @@ class Learner:
 
         Raises ValueError if it is malformed.
         """
-        self._pipeline.sessions.judge.label(signature, cast(bool, normal))
+        self._pipeline.sessions.judge.label(signature, normal)
 
     def labels(self) -> dict[str, bool]:
         """Each labelled signature, and whether it is normal."""
-        return dict(self._pipeline.sessions.judge.saved().labels)
+        return dict(self._pipeline.sessions.judge.labels)
 
     def excuse(self, periods: Iterable[tuple[float, float]]) -> None:
         """Set the periods, in Unix seconds, that teach nothing about silence or rates."""
@@ -407,6 +407,7 @@ class Learner:
             *(progress.name, progress.states, progress.cost_bits),
             *self._pipeline.sessions.totals(),
             unscored=int(model.scores["unscored"][0]),
+            readings_skipped=self._pipeline.readings.skipped,
         )
 
     # Running in a daemon

@@ -33,7 +33,7 @@ from streamphi.core.symbols.engine.counting import UNSEEN
 from streamphi.core.targets.deadlines import Deadlines
 from streamphi.core.targets.precursors import Precursors
 from streamphi.core.targets.stage import Targets, TargetStage
-from streamphi.core.unusual import Unusual
+from streamphi.core.unusual.stage import Unusual
 from streamphi.core.values import Alert, Outcome, Prediction, Snapshot
 from streamphi.core.waits.stage import KeyWaits
 
@@ -84,6 +84,7 @@ class Pipeline:
         self._has_readings = self.readings.has_any
         self.reading, self._reach = self.sequencer.signal(READ, math.nan), _MOST_ROWS
         self._slots = self._codes = 0
+        self._stored = set(snapshot)
         self._make_room()
         stored = [stage for stage in self._active if stage.section in snapshot]
         self.clear_alerts(but=[group for stage in stored for group in stage.groups])
@@ -98,9 +99,15 @@ class Pipeline:
             sequencer.SECTION: self.sequencer.saved(),
             keys.SECTION: self.keys.saved(),
             book.SECTION: self.book.saved(),
-            **{stage.section: stage.saved() for stage in self.stages},
+            **{stage.section: stage.saved() for stage in self.stages if self._has_begun(stage)},
             **self.model.snapshot(),
         }
+
+    def _has_begun(self, stage: Stage[Any]) -> bool:
+        """A stage that never took a row has no section, and starts fresh. Labels need no rows."""
+        return (
+            stage.section in self._stored or stage in self._hearing[ALL] or stage is self.sessions
+        )
 
     def sections(self) -> set[str]:
         """The names of all sections but the model's."""

@@ -1,5 +1,9 @@
 """A stream's model in the usual mode: feeds the compiled engine, and selects when that is due."""
 
+from collections.abc import Iterable
+from itertools import compress, islice, repeat
+from operator import is_not
+
 import numpy as np
 
 from streamphi.core.explanation import NextExplanation
@@ -123,7 +127,11 @@ class SymbolModel(Model):
             stop = min(stop, start + max(_MOST_CHANCES // len(self.alphabet.names), 1))
         if self.frozen:
             return stop
-        stop = min(stop, start + self._events_until_due())
+        # Only events with a symbol bring a selection nearer.
+        counted: Iterable[int] = range(start, stop)
+        if batch.readings:
+            counted = compress(counted, map(is_not, batch.symbols[start:stop], repeat(None)))
+        stop = next(islice(counted, self._events_until_due() - 1, None), stop - 1) + 1
         return start + max(self._coder.fitting(batch, start, stop), 1)
 
     def take(self, rows: Rows, outcome: Outcome | None) -> None:

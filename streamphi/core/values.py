@@ -312,6 +312,7 @@ class Totals(Struct):
     sessions_flagged: int = 0
     kinds_admitted: int = 0  # Kinds of session that were flagged, and became the new normal.
     unscored: int = 0
+    readings_skipped: int = 0  # Their names were past `max_readings`.
 
     @property
     def scored(self) -> int:

@@ -36,6 +36,7 @@ def warm_up() -> None:
     hidden.learn_many("ab" * 10, sides=[{"x": 0}] * 20)
     hidden.predict()
     _control()
+    _readings()
 
 
 def warm_up_half() -> None:
@@ -45,6 +46,7 @@ def warm_up_half() -> None:
     """
     Curve(shaping.new(NEXT, True, (), False))
     _control()
+    _readings()
     engine, alphabet = Engine(ModelSettings()), Alphabet(len(_SYMBOLS))
     codes = np.array([*map(alphabet.code, _SYMBOLS)], np.uint16)
     window, s = Window(np.resize(codes, (1024, 1)), np.ones(1024, MOMENT)), engine.state
@@ -55,3 +57,7 @@ def warm_up_half() -> None:
 
 def _control() -> None:
     Learner(mode="control", actions=["a"]).learn_one("o", time=0, action="a", reward=0)
+
+
+def _readings() -> None:
+    Learner().learn_one(None, readings={"a": 0})

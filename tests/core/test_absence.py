@@ -219,8 +219,9 @@ def test_a_table_of_the_wrong_size_is_refused():
     def shorten(_, columns):
         columns |= {name: items[8:] for name, items in columns.items() if name.startswith("cells")}
 
+    (learner := Learner()).learn_one("a", time=START)
     with pytest.raises(DamagedSnapshot):
-        Learner.restore(repacked(Learner().snapshot(), "silence", shorten))
+        Learner.restore(repacked(learner.snapshot(), "silence", shorten))
 
 
 @pytest.mark.parametrize(

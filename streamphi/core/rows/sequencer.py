@@ -23,8 +23,8 @@ from streamphi.core.rows.clock import SLACK_SECONDS, ClockTables, believe, known
 from streamphi.core.rows.key_lists import RESTING, RESTING_RING, WATCHED_RING
 from streamphi.core.rows.keys import Keys
 from streamphi.core.rows.layout import BLANK, CLOSE, EVENTS, MOVE, NO_KEY, PASS, RESUME, STOP
-from streamphi.core.rows.sequencing import APART, NEW_QUARTER, QUARTER_SECONDS, sequence
-from streamphi.core.rows.week import minute_of_week
+from streamphi.core.rows.sequencing import APART, NEW_SPAN, sequence
+from streamphi.core.rows.week import minute_of_week, steady_span
 from streamphi.core.values import Snapshot, Stored
 
 SECTION, VERSION = "clock", 1
@@ -102,10 +102,10 @@ class Sequencer:
             self.keys.names[slot] = key if slot > BLANK else None
         require(0 <= self.clock.apart < self.keys.length, "keys")
 
-        self._quarter = (-math.inf, 0)
+        self._span = (-math.inf, -math.inf, 0)
         self._one, self._bare_one = self._rows(1), self._rows(1)  # Lone events reuse their row.
         self._bare = False
-        example = (self._tables, self.keys.tables, self._one.table, 0, True, self._quarter, 0.0)
+        example = (self._tables, self.keys.tables, self._one.table, 0, True, self._span, 0.0)
         self._sequence = direct(sequence, *example, True)
 
     def saved(self) -> bytes:
@@ -148,21 +148,20 @@ class Sequencer:
                 time = batch.arrivals[start] or time
             yield from self._release(math.nan if time is None else time)
         while True:
-            rows, done, why = self._written(batch, start, stop), 0, NEW_QUARTER
-            while why == NEW_QUARTER:
+            rows, done, why = self._written(batch, start, stop), 0, NEW_SPAN
+            while why == NEW_SPAN:
                 done, why = self._sequence(
                     self._tables,
                     self.keys.tables,
                     rows.table,
                     done,
                     arrived,
-                    self._quarter,
+                    self._span,
                     pause.due,
                     pause.starts_at_next_key,
                 )
-                if why == NEW_QUARTER:
-                    began = self._timing.stamp // QUARTER_SECONDS * QUARTER_SECONDS
-                    self._quarter = began, minute_of_week(began, self._zone)
+                if why == NEW_SPAN:
+                    self._span = steady_span(self._timing.stamp, self._zone)
             if done:
                 break
             arrived = why != APART

@@ -12,10 +12,9 @@ from streamphi.core.rows.clock import ClockTables, judge, known, move
 from streamphi.core.rows.key_lists import WATCHED, KeyTables
 from streamphi.core.rows.layout import BLANK, NO_KEY, WEEK_MINUTES
 
-QUARTER_SECONDS = 900  # Zones change their offset only at a whole quarter of an hour.
 # Why the kernel stopped: the batch ends here; a key that ran apart has to rejoin the stream; the
-# row's timing needs another quarter of an hour; or something must happen before the row.
-DONE, APART, NEW_QUARTER, ARRIVING = range(4)
+# row's time lies outside the calendar's span; or something must happen before the row.
+DONE, APART, NEW_SPAN, ARRIVING = range(4)
 
 
 @helper
@@ -54,15 +53,15 @@ def sequence(
     rows: Array,
     start: int,
     arrived: bool,
-    quarter: tuple[float, int],
+    span: tuple[float, float, int],
     until: float,
     one_keyed: bool,
 ) -> tuple[int, int]:
     """Fill in the rows from `start`. Returns how many are done, and why no more are.
 
-    With `arrived`, all that was to happen before the first row has. `quarter` is the start of a
-    quarter of an hour, and its minute of the week. No row is at or after the time `until`, and
-    with `one_keyed` none follows the first that has a key and a time.
+    With `arrived`, all that was to happen before the first row has. `span` is a `steady_span`.
+    No row is at or after the time `until`, and with `one_keyed` none follows the first that has a
+    key and a time.
     """
     clock, timing, head = c.clock[0], c.timing[0], k.head[0]
     for at in range(start, len(rows)):
@@ -73,9 +72,9 @@ def sequence(
                 return at, APART
             c.before[0] = clock
             judge(clock, timing, row.given, row.arrival, slot == BLANK)
-            if timing.stamp < quarter[0] or timing.stamp >= quarter[0] + QUARTER_SECONDS:
+            if timing.stamp < span[0] or timing.stamp >= span[1]:
                 c.clock[0] = c.before[0]
-                return at, NEW_QUARTER
+                return at, NEW_SPAN
             has_room = slot != BLANK or (head.free and head.open < head.most)
             if not (has_room and _runs_on(clock, timing, k, until)):
                 if at:  # It is judged again as the first of the next batch.
@@ -96,7 +95,7 @@ def sequence(
         row.now = (stamp if timing.in_doubt else known(clock)) - clock.origin
         row.time = stamp - clock.origin if timing.apart else row.now
         if not isnan(stamp):
-            row.minute = (quarter[1] + int(stamp - quarter[0]) // 60) % WEEK_MINUTES
+            row.minute = (span[2] + int(stamp - span[0]) // 60) % WEEK_MINUTES
 
         starts_rounds = one_keyed and slot != NO_KEY and not isnan(stamp)
         if row.ends:

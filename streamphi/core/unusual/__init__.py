@@ -1,5 +1,1 @@
 """The alert for a single event that is out of place, or that came at the wrong hour."""
-
-from streamphi.core.unusual.stage import Unusual
-
-__all__ = ["Unusual"]
