@@ -23,7 +23,7 @@ test: $(VENV)/.with-demo $(VENV)/.with-test  ## Run all tests but Flink's and Ho
 test-quick: $(VENV)/.with-demo $(VENV)/.with-test  ## Leave out tests/e2e and the tests marked slow
 	$(PYTEST) -m "not slow" --durations=5 --durations-min=1 $(ARGS)
 
-test-flink: $(FLINK)/.installed  ## Run the job on a real Flink cluster. It needs Java 17
+test-flink: $(FLINK)/.installed $(FLINK)/jars/.fetched  ## Run the job on a real Flink and Kafka. It needs Java 17 and Maven
 	$(FLINK)/bin/python -m pytest tests/flink/on_cluster.py $(ARGS)
 
 test-home-assistant: $(VENV)/.with-test $(HOME_ASSISTANT)/.installed  ## Try the home guide in a real Home Assistant
@@ -55,7 +55,14 @@ $(VENV)/.with-%: pyproject.toml | $(BIN)/pip
 # Flink holds numpy and protobuf back, and takes about 1 GB.
 $(FLINK)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(FLINK)
-	$(FLINK)/bin/pip install --quiet --disable-pip-version-check --editable ".[flink]" psutil pytest pytest-asyncio
+	$(FLINK)/bin/pip install --quiet --disable-pip-version-check --editable ".[flink]" \
+		confluent-kafka==2.16.1 psutil pytest pytest-asyncio pyyaml
+	@touch $@
+
+$(FLINK)/jars/.fetched: tests/flink/pom.xml
+	rm -rf $(@D)
+	mvn --quiet --batch-mode --file $< -DoutputDirectory=$(abspath $(@D)) \
+		org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
 	@touch $@
 
 # Home Assistant needs a newer Python than streamphi does, and pins its own packages: about 700 MB.

@@ -1,5 +1,14 @@
-# From the repository's root, with your connectors' jars in the folder ./jars:
-#   docker build -f deploy/flink/Dockerfile --build-context connectors=jars -t streamphi-flink .
+# From the repository's root:
+#   docker build -f deploy/flink/Dockerfile -t streamphi-flink .
+# For other connectors than Kafka's, put all their jars in a folder, and add
+#   --build-context connectors=FOLDER
+FROM maven:3.9-eclipse-temurin-17 AS maven
+RUN mvn --batch-mode org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy \
+    -Dartifact=org.apache.flink:flink-sql-connector-kafka:5.0.0-2.2 -DoutputDirectory=/jars
+
+FROM scratch AS connectors
+COPY --from=maven /jars/ /
+
 # The version is that of apache-flink in the extra `flink`: the two must be the same.
 FROM flink:2.3.0-scala_2.12-java17
 USER root

@@ -16,6 +16,8 @@ spec:
     taskmanager.numberOfTaskSlots: "1"
     # Python's memory is outside the JVM's heap: limits.memory_mib, and room for the process itself.
     taskmanager.memory.task.off-heap.size: 1536m
+    # For RocksDB. Flink's default, 40% of all, would leave no room for the line above.
+    taskmanager.memory.managed.size: 512m
     # The most slots that the job can ever have. It can't be changed once there is state.
     pipeline.max-parallelism: "1440"
     state.backend.type: rocksdb

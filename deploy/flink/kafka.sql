@@ -1,11 +1,12 @@
--- Needs the jar flink-sql-connector-kafka. In both tables a record's key is the MQTT topic,
--- and its value is the MQTT payload.
+-- Needs the jar flink-sql-connector-kafka 5.0.0-2.2, which the image has. In both tables a
+-- record's key is the MQTT topic, and its value is the MQTT payload.
 
 -- Or one empty partition would hold back every stream's silence alerts.
 SET 'table.exec.source.idle-timeout' = '1 min';
 
 -- Kafka keeps order within a partition, so all of a stream's messages must go to one.
--- The key sees to that where one topic feeds a stream. Adding partitions moves the keys.
+-- The key sees to that where one topic feeds a stream. Where several do, as with Sparkplug or a
+-- side topic, the producer must choose the partition. Adding partitions moves the keys.
 CREATE TABLE messages (
   topic STRING,
   payload STRING,  -- BYTES for binary payloads, such as Sparkplug's.

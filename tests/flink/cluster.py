@@ -1,4 +1,7 @@
-"""A real JobManager and two TaskManagers of one slot each, on free loopback ports."""
+"""A real JobManager and two TaskManagers of one slot each, on free loopback ports.
+
+Their memory and their state backend are those of the manifest in deploy/flink.
+"""
 
 import json
 import os
@@ -13,49 +16,68 @@ from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import quote
 
+import yaml
+
 from tests.e2e.servers import ROOT, Server, clean_environment, free_port, until
+from tests.flink.kafka import CONNECTORS
+
+HOME = Path(find_spec("pyflink").origin).parent
+
+
+def manifest_options():
+    """The manifest's options as Flink's operator hands them on, but for those of Kubernetes."""
+    spec = next(yaml.safe_load_all((ROOT / "deploy/flink/deployment.yaml").read_text()))["spec"]
+    options = spec["flinkConfiguration"]
+    for process in ("jobManager", "taskManager"):
+        options[f"{process.lower()}.memory.process.size"] = spec[process]["resource"]["memory"]
+    return {name: value for name, value in options.items() if "high-availability" not in name}
+
+
+def write_config(folder, options):
+    lines = [f"{name}: {value}\n" for name, value in options.items()]
+    (folder / "config.yaml").write_text("".join(lines))
 
 
 class Cluster:
-    """`quick` leaves out Java's slower compiler, which a short test never gains from."""
+    """`quick` leaves out Java's slower compiler, which a short test never gains from.
 
-    def __init__(self, folder, quick=True):
-        self.home = Path(find_spec("pyflink").origin).parent
+    `package` is the folder from which the job imports streamphi.
+    """
+
+    def __init__(self, folder, quick=True, package=ROOT):
         self.port, self.workers, self._manager = free_port(), [], Server()
         for name in ("conf", "lib", "log", "tmp"):
             (folder / name).mkdir()
         # In lib/, as a TaskManager can load Python only once, and so for all its jobs.
-        for jar in [*self.home.glob("lib/*.jar"), *self.home.glob("opt/flink-python*.jar")]:
+        for jar in [*HOME.glob("lib/*.jar"), *HOME.glob("opt/flink-python*.jar"), *CONNECTORS]:
             (folder / "lib" / jar.name).symlink_to(jar)
-        for logging in self.home.glob("conf/log4j*"):
+        for logging in HOME.glob("conf/log4j*"):
             (folder / "conf" / logging.name).symlink_to(logging)
-        java = re.search(r"all: (.*)", (self.home / "conf/config.yaml").read_text())[1]
+        java = re.search(r"all: (.*)", (HOME / "conf/config.yaml").read_text())[1]
         hosts = "rest.address rest.bind-address jobmanager.rpc.address jobmanager.bind-host"
         hosts += " taskmanager.host taskmanager.bind-host"
-        options = dict.fromkeys(hosts.split(), "127.0.0.1") | {
+        options = manifest_options() | dict.fromkeys(hosts.split(), "127.0.0.1")
+        options |= {
             "env.java.opts.all": java + " -XX:TieredStopAtLevel=1" * quick,
             "rest.port": self.port,
             "jobmanager.rpc.port": free_port(),
-            "jobmanager.memory.process.size": "1g",
-            "taskmanager.memory.process.size": "2g",
             "io.tmp.dirs": folder / "tmp",
             "heartbeat.interval": "1s",
             "metrics.fetcher.update-interval": "500ms",
             "restart-strategy.type": "fixed-delay",
-            "restart-strategy.fixed-delay.attempts": 5,
+            "restart-strategy.fixed-delay.attempts": 20,
             "execution.checkpointing.dir": (folder / "checkpoints").as_uri(),
+            "execution.checkpointing.savepoint-dir": (folder / "savepoints").as_uri(),
             "execution.checkpointing.interval": "1s",
-            "python.execution-mode": "thread",  # The other mode listens on every interface.
             "python.executable": sys.executable,
             "python.client.executable": sys.executable,
         }
-        lines = [f"{name}: {value}\n" for name, value in options.items()]
-        (folder / "conf/config.yaml").write_text("".join(lines))
+        write_config(folder / "conf", options)
         self._environment = clean_environment(
             **{f"FLINK_{name.upper()}_DIR": str(folder / name) for name in ("conf", "lib", "log")},
-            FLINK_HOME=str(self.home),
+            FLINK_HOME=str(HOME),
             FLINK_PID_DIR=str(folder),
-            PYTHONPATH=os.pathsep.join([str(ROOT), *filter(None, sys.path)]),
+            PYTHONPATH=os.pathsep.join([str(package), *filter(None, sys.path)]),
         )
 
     def __enter__(self):
@@ -79,7 +101,7 @@ class Cluster:
             server.stop(signal.SIGKILL)
 
     def _start(self, server, script):
-        server.spawn(["bash", self.home / "bin" / script, "start-foreground"], self._environment)
+        server.spawn(["bash", HOME / "bin" / script, "start-foreground"], self._environment)
 
     def add_worker(self):
         self.workers.append(Server())
@@ -95,7 +117,7 @@ class Cluster:
 
     def submit(self, *arguments):
         """The job's id."""
-        command = ["bash", self.home / "bin/flink", "run", "--detached", *map(str, arguments)]
+        command = ["bash", HOME / "bin/flink", "run", "--detached", *map(str, arguments)]
         done = subprocess.run(
             command, env=self._environment, capture_output=True, text=True, timeout=300
         )
