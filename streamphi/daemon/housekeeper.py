@@ -68,7 +68,7 @@ class Housekeeper:
     # Memory
 
     async def _free_memory(self) -> bool:
-        """Send the streams unused for longest to sleep. Says whether any went."""
+        """Send streams to sleep until there is room. Says whether any went."""
         awake, limits = self._registry.awake, self._limits
         if awake.memory_bytes <= limits.memory_bytes:
             return False

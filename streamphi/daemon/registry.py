@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 from streamphi.core.learner import Learner
 from streamphi.daemon.awake import TURN_SECONDS, Awake, Job
@@ -36,6 +37,13 @@ _CROWDED = 1.1  # Times the memory limit. The margin is for streams on their way
 _RETRIES_AT_ONCE = 100
 _MEASURE_SECONDS = 0.1  # A stream that changes all the time is measured this often,
 _SUMMARY_SECONDS = 1.0  # and summarised this often.
+_GATHERING_SECONDS = 1.0  # The longest that a sleeping stream waits for a backlog to end.
+
+
+class Postponed(NamedTuple):
+    awake: Awake
+    load: Callable[[], None] | None  # None if it is in memory.
+    gathers_until: float = 0.0  # By the monotonic clock.
 
 
 class Registry:
@@ -58,7 +66,7 @@ class Registry:
     ) -> None:
         self.awake: AwakeStreams[Awake] = AwakeStreams()
         self.unreadable: dict[str, Awake] = {}  # Their records are kept, and wait for a repair.
-        self.postponed: deque[tuple[Awake, Callable[[], None] | None]] = deque()
+        self.postponed: deque[Postponed] = deque()
         self.being_removed: set[str] = set()
         self.journal, self.catalogue = store.journal, store.another_catalogue()
         self.threads_catalogue = store.another_catalogue()  # A slow query never blocks the loop.
@@ -70,21 +78,29 @@ class Registry:
 
     # Finding a stream
 
-    def find(self, name: str, *, later: bool = False) -> Awake | None:
-        """The stream, woken if it sleeps, or None if there is none of that name."""
+    def find(self, name: str, *, later: bool = False, behind: bool = False) -> Awake | None:
+        """The stream, woken if it sleeps, or None if there is none of that name.
+
+        `behind` says that a backlog is being read. A stream for which another would have to sleep
+        is then postponed, so that one waking serves many of its messages.
+        """
         if awake := self.awake.use(name):
             awake.uses += 1
             if later and not awake.busy:
                 awake.pause()
-                self.postponed.appendleft((awake, None))  # It can't sleep until it has resumed.
+                self.postponed.appendleft(Postponed(awake, None))  # It can't sleep meanwhile.
             return awake
         if name in self.unreadable or name in self.being_removed:
             return self.unreadable.get(name)
         if (tail := self.catalogue.tail(name)) is None:
             return None
-        awake = Awake(tail)
+        self.awake.add(awake := Awake(tail), woke=True)
         # A copy, so that it loads no further than the records that are about to be queued.
-        self._admit(awake, partial(self._wake, awake, dataclasses.replace(tail)), later)
+        load = partial(self._wake, awake, dataclasses.replace(tail))
+        if behind and not self.awake.has_room(_size(tail), self._config.limits):
+            self._postpone(awake, load, time.monotonic() + _GATHERING_SECONDS)
+        else:
+            self._admit(awake, load, later)
         self.configure(awake)
         return awake
 
@@ -93,7 +109,7 @@ class Registry:
         if self.journal.count >= self._config.limits.streams:
             return None
         settings = self._config.settings.for_stream(name)
-        awake = Awake(self.journal.add(name))
+        self.awake.add(awake := Awake(self.journal.add(name)))
         self.journal.append(awake.tail, Begin(self.journal.use_settings(awake.tail, settings)))
 
         def create() -> None:
@@ -104,12 +120,14 @@ class Registry:
         return awake
 
     def _admit(self, awake: Awake, load: Callable[[], None], later: bool) -> None:
-        self.awake[awake.name] = awake
         if later:
-            awake.pause()
-            self.postponed.append((awake, load))
+            self._postpone(awake, load)
         else:
             self._attempt(awake, load)
+
+    def _postpone(self, awake: Awake, load: Callable[[], None], until: float = 0.0) -> None:
+        awake.pause()
+        self.postponed.append(Postponed(awake, load, until))
 
     def _attempt(self, awake: Awake, load: Callable[[], None]) -> None:
         try:
@@ -117,11 +135,11 @@ class Registry:
         except Exception as error:
             self._cannot_wake(awake, error)
 
-    def resume(self, most: int) -> None:
+    def resume(self, most: int, *, behind: bool = False) -> None:
         """Let some postponed streams go on. Those that have yet to be loaded wait for memory."""
         for _ in range(min(most, len(self.postponed))):
-            awake, load = self.postponed[0]
-            if load and self.crowded:
+            awake, load, gathers_until = self.postponed[0]
+            if (load and self.crowded) or (behind and time.monotonic() < gathers_until):
                 return
             self.postponed.popleft()
             if load and self._holds(awake):
@@ -132,7 +150,7 @@ class Registry:
         """Load again some streams that the disk failed to give. `committed` awaits a commit."""
         failed = (a for a in self.unreadable.values() if a.may_retry and not self._holds(a))
         for awake in islice(failed, 0 if self.crowded else _RETRIES_AT_ONCE):
-            self.awake[awake.name] = awake
+            self.awake.add(awake)
             if awake.tail.pending:
                 self.journal.seal(awake.tail)
             awake.tail.tracked = True
@@ -145,8 +163,7 @@ class Registry:
         return self.awake.get(awake.name) is awake
 
     def _wake(self, awake: Awake, tail: Tail) -> None:
-        size = tail.summary.memory_bytes if tail.summary else 0
-        self.awake.resize(awake, size)
+        self.awake.resize(awake, size := _size(tail))
         if size > _QUICK_TO_WAKE_BYTES or tail.due == BEHIND:
             awake.enqueue(partial(self._load_in_thread, awake, tail), first=True)
         else:
@@ -332,3 +349,8 @@ class Registry:
         awake.measured_at = time.monotonic()
         self.awake.resize(awake, stream.memory_bytes)
         self._timers.set(awake.name, stream.learner.next_due)
+
+
+def _size(tail: Tail) -> int:
+    """The bytes of memory that a sleeping stream took when it was last awake."""
+    return tail.summary.memory_bytes if tail.summary else 0

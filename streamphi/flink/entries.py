@@ -12,7 +12,7 @@ class Pace(Struct, array_like=True, gc=False):
     moment: float | None = None  # When the latest run of close events began.
     since: float | None = None  # The earliest time to advance to. None: wait for an event.
     live: bool = False  # Whether the latest event had an arrival time.
-    listened: float = 0.0  # The latest arrival time, by which recent ids expire.
+    listened: float = 0.0  # The latest moment's arrival time, by which recent ids expire.
 
 
 class Entry(Struct, array_like=True, gc=False):

@@ -7,13 +7,13 @@ failure or a rescaling with new attempts, so the cache is never behind or ahead 
 import logging
 import math
 from collections.abc import Callable, Iterable
-from typing import Protocol
 
 import msgspec
 
 from streamphi.core.learner import Learner
 from streamphi.core.values import Alert, Event, Prediction, WouldLose
 from streamphi.flink.entries import Entry, Pace
+from streamphi.flink.inbox import Inbox, State
 from streamphi.flink.moving import Seeds
 from streamphi.flink.routing import Message, Router, StreamMemory
 from streamphi.settings import Settings
@@ -32,15 +32,7 @@ Output = tuple[str, str]  # Topic and payload.
 _LONG_BYTES = 128 << 10  # Of entries since the snapshot: a tenth of a second to apply again.
 _REMEMBERED_BYTES = 200  # What a remembered value costs in memory.
 _UNBORN_BYTES = 1000  # The same, for a name that has had no event.
-_WEIGH_EVERY = 16  # Entries. Weighing a stream takes about as long as learning an event.
-
-
-class State(Protocol):
-    """The current key's list, as Flink's `ListState` offers it."""
-
-    def get(self) -> Iterable[bytes] | None: ...
-    def add(self, value: bytes) -> None: ...
-    def update(self, values: list[bytes]) -> None: ...
+_WEIGH_EVERY = 16  # Events. Weighing a stream takes about as long as learning an event.
 
 
 _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Entry).decode
@@ -50,12 +42,16 @@ _json = msgspec.json.Encoder().encode
 class Awake(Kept):
     """A stream in the cache. Its inputs may remember something before it has a `stream`."""
 
-    def __init__(self, name: str, memory: StreamMemory) -> None:
+    def __init__(self, name: str, memory: StreamMemory, inbox: Inbox) -> None:
         super().__init__(name)
         self.memory = memory
+        self.inbox = inbox
+        self.gathered: list[Event] = []  # Lone events for one record. Empty between calls.
+        self.changes: list[Change] = []  # To `memory`, for the next entry. Likewise.
         self.pace = Pace()
         self.entries = 0  # Since the snapshot.
         self.entry_bytes = 0
+        self.unweighed = 0  # Events since its size was last taken.
         self.timer = math.inf  # The earliest that is known to be set.
 
 
@@ -69,11 +65,12 @@ class Keeper:
         self,
         settings: Settings,
         state: State,
+        inboxes: State,
         count: Callable[[str, str, int], None],
         seeds: Seeds | None = None,
     ) -> None:
         self._settings, self._limits, self._state = settings, settings.limits, state
-        self._count, self._seeds = count, seeds
+        self._inboxes, self._count, self._seeds = inboxes, count, seeds
         self._router, self._topics = Router(settings, seeds), Topics(settings.mqtt.prefix)
         self._awake: AwakeStreams[Awake] = AwakeStreams()
 
@@ -81,31 +78,26 @@ class Keeper:
         """The current key's stream. A state that can't be read raises, so that it is not lost."""
         if awake := self._awake.use(name):
             return awake
-        awake = self._awake[name] = self._wake(name)
+        awake = self._wake(name)
+        self._awake.add(awake, woke=awake.stream is not None)
         self._weigh(awake)
         return awake
 
-    def take(self, awake: Awake, message: Message, first: bool) -> list[Output]:
-        """`first` is true for one of the streams that get the message."""
-        try:
-            events, skips, changes = self._router.read(awake.name, awake.memory, message, first)
-        except Exception:
-            log.exception("Lost a message on %.100r through a fault in streamphi", message[0])
-            events, skips, changes = [], ["internal_error"], []
-        for reason in skips:
-            self._count("skipped", reason, 1)
+    def take(self, awake: Awake, messages: Iterable[tuple[Message, bool]]) -> list[Output]:
+        """Learn from messages. The flag beside each is true for one of the streams that get it."""
         outputs: list[Output] = []
-        if events:
-            if awake.stream is None:
-                model = self._settings.for_stream(awake.name)
-                awake.stream = Stream(awake.name, Learner(model), self._limits)
-                self._write(awake, records.Begin(records.stored(model).values))
-            self._pass_time(awake, awake.stream, events, outputs)
-            heard = records.Heard(message[3], listened=awake.pace.listened)
-            self._apply(awake, awake.stream, records.Learn(events, heard), outputs, changes)
-        elif changes:
-            self._write(awake, None, changes)
-        self._compact(awake, outputs)
+        for message, first in messages:
+            try:
+                events, skips, changes = self._router.read(awake.name, awake.memory, message, first)
+            except Exception:
+                log.exception("Lost a message on %.100r through a fault in streamphi", message[0])
+                events, skips, changes = [], ["internal_error"], []
+            for reason in skips:
+                self._count("skipped", reason, 1)
+            awake.changes += changes
+            if events:
+                self._take_events(awake, events, outputs)
+        self._settle(awake, outputs)
         return outputs
 
     def next_timer(self, awake: Awake) -> float | None:
@@ -126,7 +118,7 @@ class Keeper:
         if awake.stream and pace.live and until >= (pace.moment or 0.0) + GRAIN_SECONDS:
             moment = Moment([(0, Event("", arrival=until))], pace.since, until)
             self._advance(awake, awake.stream, moment, outputs)
-            self._compact(awake, outputs)
+            self._settle(awake, outputs)
         return outputs
 
     def export(self, awake: Awake) -> bytes:
@@ -137,6 +129,32 @@ class Keeper:
             awake.stream.own.ids = RecentIds()  # A daemon counts its listening from another start.
         return _encode((awake.name, self._whole(awake)))
 
+    def _take_events(self, awake: Awake, events: list[Event], outputs: list[Output]) -> None:
+        """One message's events, which get one prediction. A lone event is only gathered."""
+        if awake.stream is None:
+            model = self._settings.for_stream(awake.name)
+            awake.stream = Stream(awake.name, Learner(model), self._limits)
+            self._write(awake, records.Begin(records.stored(model).values))
+        if len(events) > 1:
+            self._learn_gathered(awake, outputs)
+        self._pass_time(awake, awake.stream, events, outputs)
+        if len(events) > 1:
+            self._apply(awake, awake.stream, _learning(events, awake.pace), outputs)
+        else:
+            awake.gathered += events
+
+    def _learn_gathered(self, awake: Awake, outputs: list[Output]) -> None:
+        if awake.stream and awake.gathered:
+            record, awake.gathered = _learning(awake.gathered, awake.pace), []
+            self._apply(awake, awake.stream, record, outputs, each=True)
+
+    def _settle(self, awake: Awake, outputs: list[Output]) -> None:
+        """Make the state complete, as it must be whenever Flink has control."""
+        self._learn_gathered(awake, outputs)
+        if awake.changes:
+            self._write(awake, None)
+        self._compact(awake, outputs)
+
     def _pass_time(
         self, awake: Awake, stream: Stream, events: list[Event], outputs: list[Output]
     ) -> None:
@@ -145,11 +163,17 @@ class Keeper:
         times = [e.time for e in events[:2] + events[-1:]] if arrival is None else [arrival]
         time = times[0]
         if time is not None and (pace.moment is None or abs(time - pace.moment) >= GRAIN_SECONDS):
-            after = times[1] if len(times) > 2 else None
-            self._advance(awake, stream, Moment([(0, events[0])], pace.since, time, after), outputs)
+            timed = stream.learner.settings.time != "none"
+            # Timers go by all earlier events, and an id expires by its own moment.
+            if timed or any(event.id is not None for event in awake.gathered):
+                self._learn_gathered(awake, outputs)
+            if timed:
+                after = times[1] if len(times) > 2 else None
+                moment = Moment([(0, events[0])], pace.since, time, after)
+                self._advance(awake, stream, moment, outputs)
             pace.moment = time
+            pace.listened = arrival or pace.listened
         pace.since, pace.live = times[-1], arrival is not None
-        pace.listened = arrival or pace.listened
 
     def _advance(self, awake: Awake, stream: Stream, moment: Moment, outputs: list[Output]) -> None:
         """Apply an `Advance` for each timer that falls due before the moment."""
@@ -167,14 +191,15 @@ class Keeper:
         stream: Stream,
         record: records.Record,
         outputs: list[Output],
-        changes: list[Change] | None = None,
         predict: bool = True,
+        each: bool = False,
     ) -> None:
-        self._write(awake, record, changes)
-        effects, topics = stream.apply(record, predict=predict), self._topics
+        self._write(awake, record)
+        effects, topics = stream.apply(record, predict=predict, each=each), self._topics
+        predictions = topics.predictions(awake.name)
         for output in effects.outputs:
             if isinstance(output, Prediction):
-                topic = topics.predictions(awake.name)
+                topic = predictions
             elif isinstance(output, Alert):
                 topic = topics.alerts(awake.name)
                 self._count("alerts", output.kind, output.state == "raised")
@@ -183,23 +208,23 @@ class Keeper:
             outputs.append((topic, _json(output).decode()))
         if effects.loss_bits:
             self._count("events", "", len(effects.loss_bits))
+            awake.unweighed += len(effects.loss_bits)
         for reason in effects.skips:
             self._count("skipped", reason, 1)
         for fault in effects.faults:
             self._count("faults", "", 1)
             log.error("Stream %.100r met a fault in streamphi", awake.name, exc_info=fault)
 
-    def _write(
-        self, awake: Awake, record: records.Record | None, changes: list[Change] | None = None
-    ) -> None:
-        self._state.add(entry := _encode(Entry(awake.pace, record, changes or [])))
+    def _write(self, awake: Awake, record: records.Record | None) -> None:
+        self._state.add(entry := _encode(Entry(awake.pace, record, awake.changes)))
+        awake.changes = []
         awake.entries += 1
         awake.entry_bytes += len(entry)
 
     def _compact(self, awake: Awake, outputs: list[Output]) -> None:
         """Replace long entries with a snapshot, and prune the stream first if it needs that."""
         long = awake.is_long(awake.entry_bytes, _LONG_BYTES, self._limits)
-        if long or awake.entries < _WEIGH_EVERY or awake.entries % _WEIGH_EVERY == 0:
+        if long or awake.entries < _WEIGH_EVERY or awake.unweighed >= _WEIGH_EVERY:
             self._weigh(awake)
         if long:
             if (stream := awake.stream) and awake.needs_pruning(self._limits):
@@ -222,13 +247,14 @@ class Keeper:
         size = awake.stream.memory_bytes if awake.stream else _UNBORN_BYTES
         size += _REMEMBERED_BYTES * len(awake.memory)
         self._awake.resize(awake, size)
+        awake.unweighed = 0
         for idle in [*self._awake.to_sleep(self._limits)]:
             self._awake.drop(idle)
             self._count("sleeps", "", 1)
 
     def _wake(self, name: str) -> Awake:
         stored = [*(self._state.get() or ())]
-        awake = Awake(name, StreamMemory(self._limits.remembered))
+        awake = Awake(name, StreamMemory(self._limits.remembered), Inbox(self._inboxes))
         for entry in map(_decode, stored):
             awake.pace = entry.pace
             awake.memory.redo(entry.remembered)
@@ -258,3 +284,9 @@ class Keeper:
             self._count("settings_refused", "", 1)
             log.warning("Stream %.100r keeps its earlier settings: %s", stream.name, loss)
         return stream.learner is not before
+
+
+def _learning(events: list[Event], pace: Pace) -> records.Learn:
+    """Events count as heard when their moment began, so it makes no difference how they gather."""
+    heard = records.Heard(pace.listened if pace.live else None, listened=pace.listened)
+    return records.Learn(events, heard)

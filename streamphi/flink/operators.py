@@ -3,16 +3,19 @@
 import base64
 import logging
 import math
+import time
 from collections.abc import Iterator
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
 from msgspec import msgpack
 from pyflink.common import Row, Types
-from pyflink.datastream import FlatMapFunction, KeyedProcessFunction
+from pyflink.datastream import FlatMapFunction, KeyedProcessFunction, TimeDomain
 from pyflink.datastream.state import ListStateDescriptor
 
-from streamphi.flink.keeper import Awake, Keeper
+from streamphi.flink.inbox import WAIT_SECONDS
+from streamphi.flink.keeper import Awake, Keeper, Output
 from streamphi.flink.moving import Seeds
 from streamphi.flink.routing import Message, Router, StreamMemory
 from streamphi.settings import Settings
@@ -22,7 +25,7 @@ log = logging.getLogger("streamphi")
 EXPORT = "$export"  # The topic of a stream that leaves the job. No prefix can have a $.
 _END = 2**63 - 1  # The watermark that follows a bounded input.
 # One field crosses the shuffle quicker than five, and may hold a null.
-_pack, _unpack = msgpack.Encoder().encode, msgpack.Decoder(tuple[str, Message, bool]).decode
+_pack, _unpack = msgpack.Encoder().encode, msgpack.Decoder(tuple[Message, bool]).decode
 
 
 class _Counters:
@@ -65,7 +68,7 @@ class Route(FlatMapFunction):  # type: ignore[misc]
         for reason in skips:
             self._count("skipped", reason, 1)
         for index, name in enumerate(names):
-            yield name, _pack((name, message, index == 0))
+            yield name, _pack((message, index == 0))
 
 
 class Forecast(KeyedProcessFunction):  # type: ignore[misc]
@@ -77,10 +80,12 @@ class Forecast(KeyedProcessFunction):  # type: ignore[misc]
 
     def open(self, runtime_context: Any) -> None:
         entries = ListStateDescriptor("streamphi-entries-1", Types.PICKLED_BYTE_ARRAY())
+        inboxes = ListStateDescriptor("streamphi-inbox-1", Types.PICKLED_BYTE_ARRAY())
         self._seeds = Seeds(self._state_dir, self._settings) if self._state_dir else None
         self._keeper = Keeper(
             self._settings,
             runtime_context.get_list_state(entries),
+            runtime_context.get_list_state(inboxes),
             _Counters(runtime_context).add,
             self._seeds,
         )
@@ -89,29 +94,48 @@ class Forecast(KeyedProcessFunction):  # type: ignore[misc]
         if self._seeds:
             self._seeds.close()
 
-    def process_element(self, value: Any, ctx: Any) -> Iterator[Any]:
-        name, message, first = _unpack(value[1])
-        awake = self._keeper.find(name)
-        is_new = awake.entries <= 1  # Or just saved: a timer that is set twice fires once.
-        outputs = self._keeper.take(awake, message, first)
-        if is_new and (outputs or awake.entries):
-            ctx.timer_service().register_event_time_timer(_END)  # For its export.
-        self._set_timer(awake, ctx)
-        for output in outputs:
-            yield Row(*output)
+    def process_element(self, value: Any, ctx: Any) -> Iterator[Any] | None:
+        awake = self._keeper.find(value[0])
+        if messages := awake.inbox.offer(value[1], now := time.time()):
+            return starmap(Row, self._take(awake, messages, ctx.timer_service()))
+        if len(awake.inbox) == 1:
+            timers = ctx.timer_service()
+            timers.register_processing_time_timer(math.ceil((now + WAIT_SECONDS) * 1000))
+            timers.register_event_time_timer(_END)  # Flink drops the other when the input ends.
+        return None
 
     def on_timer(self, timestamp: int, ctx: Any) -> Iterator[Any]:
-        name = ctx.get_current_key()
+        timers = ctx.timer_service()
+        awake = self._keeper.find(ctx.get_current_key())
+        outputs = self._take(awake, awake.inbox.empty(time.time()), timers) if awake.inbox else []
         if timestamp == _END and self._export:
-            whole = self._keeper.export(self._keeper.find(name))
-            yield Row(EXPORT, base64.b64encode(whole).decode())
-        elif ctx.timer_service().current_watermark() != _END:  # An input's end is no silence.
-            awake = self._keeper.find(name)
-            for output in self._keeper.advance(awake, timestamp / 1000):
-                yield Row(*output)
-            self._set_timer(awake, ctx)
+            outputs.append((EXPORT, base64.b64encode(self._keeper.export(awake)).decode()))
+        elif (watermark := timers.current_watermark()) != _END:  # An input's end is no silence.
+            if ctx.time_domain() == TimeDomain.EVENT_TIME:
+                outputs += self._advance(awake, timestamp, timers)
+            else:  # The watermark may have passed a timer while its cause was in the inbox.
+                while (due := _millis(awake.timer)) <= watermark:
+                    outputs += self._advance(awake, due, timers)
+        return starmap(Row, outputs)
 
-    def _set_timer(self, awake: Awake, ctx: Any) -> None:
-        """Flink counts milliseconds. Two more put the timer past `due`, whatever the rounding."""
-        if (due := self._keeper.next_timer(awake)) is not None and due * 1000 < _END // 2:
-            ctx.timer_service().register_event_time_timer(math.floor(due * 1000) + 2)
+    def _take(self, awake: Awake, messages: list[bytes], timers: Any) -> list[Output]:
+        is_new = awake.entries <= 1  # Or just saved: a timer that is set twice fires once.
+        outputs = self._keeper.take(awake, map(_unpack, messages))
+        if is_new and (outputs or awake.entries) and timers.current_watermark() != _END:
+            timers.register_event_time_timer(_END)  # For its export.
+        self._set_timer(awake, timers)
+        return outputs
+
+    def _advance(self, awake: Awake, millis: int, timers: Any) -> list[Output]:
+        outputs = self._keeper.advance(awake, millis / 1000)
+        self._set_timer(awake, timers)
+        return outputs
+
+    def _set_timer(self, awake: Awake, timers: Any) -> None:
+        if (due := self._keeper.next_timer(awake)) is not None and _millis(due) != _END:
+            timers.register_event_time_timer(_millis(due))
+
+
+def _millis(due: float) -> int:
+    """Flink counts milliseconds. Two more put a timer past `due`, whatever the rounding."""
+    return math.floor(due * 1000) + 2 if due * 1000 < _END // 2 else _END

@@ -1,6 +1,7 @@
 """A real Kafka broker on free loopback ports, and a producer and a consumer for it."""
 
 import sys
+from contextlib import closing
 from pathlib import Path
 from subprocess import run
 
@@ -68,6 +69,13 @@ class Kafka(Server):
                 topic, row["payload"], row["topic"], partition_of(row), timestamp=millis
             )
         assert producer.flush(_PATIENCE_SECONDS) == 0
+
+    def written(self, topic, partitions):
+        """How many records there are, counting those that are not committed."""
+        options = {"group.id": "tests", "isolation.level": "read_uncommitted"}
+        with closing(Consumer(self.client_options | options)) as consumer:
+            each = (TopicPartition(topic, partition) for partition in range(partitions))
+            return sum(consumer.get_watermark_offsets(one, _PATIENCE_SECONDS)[1] for one in each)
 
     def committed(self, topic, partitions):
         """The key and the value of every committed record, each partition's in order."""

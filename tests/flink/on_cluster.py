@@ -1,8 +1,13 @@
 """The job on real Flink. pytest collects this file only when named, as `make test-flink` does."""
 
 import ipaddress
+import json
+import re
 import signal
+import subprocess
+import tarfile
 import time
+import zlib
 from contextlib import suppress
 
 import psutil
@@ -13,15 +18,25 @@ from streamphi.flink.tables import exported
 from streamphi.settings import load
 from streamphi.store import Store
 from tests.e2e.servers import ROOT, STREAMPHI, clean_environment
-from tests.flink import sample
-from tests.flink.cluster import Cluster
+from tests.flink import released, sample
+from tests.flink.cluster import HOME, Cluster, manifest_options, write_config
+from tests.flink.kafka import Kafka
 from tests.flink.sample import by_topic, committed, replayed, write
+
+MESSAGES, OUTPUTS = "mqtt-messages", "streamphi-outputs"  # The topics of kafka.sql.
 
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     warm_up()  # Or each TaskManager would compile.
     with Cluster(tmp_path_factory.mktemp("cluster")) as started:
+        yield started
+
+
+@pytest.fixture
+def kafka(tmp_path):
+    with Kafka(tmp_path) as started:
+        started.create(OUTPUTS, 2)
         yield started
 
 
@@ -36,9 +51,116 @@ def sql(folder, source, watch=False):
     return path
 
 
+def on_kafka(kafka, config, idle="1 min"):
+    """The job's arguments, with the shipped kafka.sql on this broker."""
+    text = (ROOT / "deploy/flink/kafka.sql").read_text().replace("kafka:9092", kafka.address)
+    (path := config.with_name("kafka.sql")).write_text(text.replace("'1 min'", f"'{idle}'"))
+    return "-pym", "streamphi.flink", "--tables", path, "--config", config
+
+
+def count(topics, kind=""):
+    return sum(len(payloads) for topic, payloads in topics.items() if kind in topic)
+
+
 def unordered(topics):
     """A file that is open over a restart has rows from before and after those of other files."""
     return {topic: sorted(payloads) for topic, payloads in topics.items()}
+
+
+def flinks_memory_check(folder, command, options):
+    """What Flink's start scripts ask of Flink before they start a process."""
+    write_config(folder, options)
+    jars = [HOME / "bin/bash-java-utils.jar", *HOME.glob("lib/flink-dist*.jar")]
+    java = ["java", "-cp", ":".join(map(str, jars))]
+    java += ["org.apache.flink.runtime.util.bash.BashJavaUtils", command, "--configDir", folder]
+    return subprocess.run(java, capture_output=True, text=True)
+
+
+def test_flink_accepts_the_manifests_memory_and_has_heap_left(tmp_path):
+    options = manifest_options()
+    for command in ("GET_JM_RESOURCE_PARAMS", "GET_TM_RESOURCE_PARAMS"):
+        done = flinks_memory_check(tmp_path, command, options)
+        assert done.returncode == 0, done.stderr
+        assert int(re.search(r"-Xmx(\d+)", done.stdout)[1]) > 768 << 20
+    del options["taskmanager.memory.managed.size"]
+    assert "exceed" in flinks_memory_check(tmp_path, "GET_TM_RESOURCE_PARAMS", options).stderr
+
+
+def test_kafka_gets_each_of_replays_outputs_once_whatever_fails(cluster, kafka, config, tmp_path):
+    rows = sample.messages(100, 24)
+    rows = [row | {"time": row.get("time", sample.START)} for row in rows]
+    gap = next(n for n, row in enumerate(rows) if row["time"] > sample.START + 5000)
+    last = [row for row in rows[gap:] if row["time"] == rows[gap]["time"]]
+    wanted = replayed(rows[:gap] + last, load(config), tmp_path)
+    assert all(any(f'"kind":"{k}"' in "".join(v) for v in wanted.values()) for k in sample.KINDS)
+    kafka.create(MESSAGES, 4)
+
+    def partition_of(row):
+        """A door's state and mode share a partition, and the fourth gets nothing."""
+        return zlib.crc32("/".join(row["topic"].split("/")[:2]).encode()) % 3
+
+    def outputs():
+        return by_topic(kafka.committed(OUTPUTS, 2))
+
+    def send_until_learnt(part):
+        """Returns when the job has made new outputs, which are seldom committed by then."""
+        before = kafka.written(OUTPUTS, 2)
+        kafka.send(MESSAGES, part, partition_of)
+        cluster.wait(job, lambda: kafka.written(OUTPUTS, 2) > before + 20)
+
+    def wait_for_all_before(end):
+        total = count(replayed(rows[:end], load(config), tmp_path), "/predictions/")
+        cluster.wait(job, lambda: count(outputs(), "/predictions/") >= total)
+
+    # No partition counts as idle, so however slow the machine is, no silence is a false one.
+    job, third = cluster.submit("-p", 2, *on_kafka(kafka, config, idle="1 h")), gap // 3
+    kafka.send(MESSAGES, rows[:third], partition_of)
+    wait_for_all_before(third)
+
+    send_until_learnt(rows[third : 2 * third])
+    cluster.workers.pop().kill()
+    cluster.add_worker()
+    cluster.wait(job, lambda: cluster.ask(f"jobs/{job}/checkpoints")["counts"]["restored"])
+    wait_for_all_before(2 * third)
+
+    send_until_learnt(rows[2 * third : gap])
+    kafka.kill()
+    kafka.start()
+    wait_for_all_before(gap)
+    savepoint = cluster.stop(job, tmp_path / "savepoints")
+
+    # Heartbeats alone pass the time on, once the empty partition counts as idle.
+    job = cluster.submit("-p", 1, "-s", savepoint, *on_kafka(kafka, config, idle="2 s"))
+    silences = str(outputs()).count("silence")
+    beats = [last[0] | {"topic": "heartbeat", "partition": n} for n in range(3)]
+
+    def silence_is_raised():
+        kafka.send(MESSAGES, beats, lambda beat: beat["partition"])
+        return str(outputs()).count("silence") > silences
+
+    cluster.wait(job, silence_is_raised)
+    kafka.send(MESSAGES, last, partition_of)
+    cluster.wait(job, lambda: count(outputs()) >= count(wanted))
+    cluster.stop(job, tmp_path / "savepoints")
+    assert outputs() == wanted
+
+
+def test_a_savepoint_of_the_last_release_resumes(cluster, kafka, config, tmp_path):
+    with tarfile.open(released.SAVEPOINT) as packed:
+        packed.extractall(tmp_path / "savepoint", filter="data")
+    config.write_text(released.CONFIG)
+    kafka.create(MESSAGES, 2)
+    kafka.send(MESSAGES, released.messages(), released.partition_of)
+    job = cluster.submit("-p", 2, "-s", tmp_path / "savepoint", *on_kafka(kafka, config))
+    seqs = range(released.SAVED_ROUNDS + 1, released.ROUNDS + 1)
+    total = len(seqs) * len(released.STREAMS)
+    cluster.wait(job, lambda: count(by_topic(kafka.committed(OUTPUTS, 2))) >= total)
+    cluster.stop(job, tmp_path / "savepoints")
+    outputs = by_topic(kafka.committed(OUTPUTS, 2))
+    for name in released.STREAMS:
+        said = [*map(json.loads, outputs[f"streamphi/predictions/{name}"])]
+        assert [(p["seq"], p["next"]) for p in said] == [(n, released.symbol(n + 1)) for n in seqs]
+        assert all(p["surprise_bits"] < 0.01 and p["next_in"][1] == 10 for p in said)
 
 
 def test_predictions_and_alerts_equal_replays(cluster, config, tmp_path):

@@ -129,36 +129,53 @@ def committed(sink):
     return [(row["topic"], row["payload"]) for row in rows]
 
 
+class Lists(defaultdict):
+    """A list for each key, in place of Flink's state."""
+
+    key = None
+
+    def __init__(self):
+        super().__init__(list)
+
+    def get(self):
+        return self[self.key]
+
+    def add(self, entry):
+        self[self.key].append(entry)
+
+    def update(self, entries):
+        self[self.key] = entries
+
+    def clear(self):
+        self[self.key] = []
+
+
 class Slot:
-    """The router and the keeper, over a dict in place of Flink's state."""
+    """The router and the keeper, without Flink."""
 
     def __init__(self, settings, states=None, seeds=None):
-        self.states = defaultdict(list) if states is None else states
-        self.counts, self._key = Counter(), None
-        self.router, self.keeper = Router(settings), Keeper(settings, self, self._count, seeds)
+        self.states = Lists() if states is None else states
+        self.counts, self.router = Counter(), Router(settings)
+        self.keeper = Keeper(settings, self.states, Lists(), self._count, seeds)
 
     def _count(self, name, reason, amount):
         self.counts[f"{name} {reason}".strip()] += amount
 
-    def get(self):
-        return self.states[self._key]
-
-    def add(self, entry):
-        self.states[self._key].append(entry)
-
-    def update(self, entries):
-        self.states[self._key] = entries
-
     def find(self, name):
-        self._key = name
+        self.states.key = name
         return self.keeper.find(name)
 
-    def feed(self, rows):
-        outputs = []
-        for row in rows:
-            message = row["topic"], row["payload"].encode(), False, row.get("time")
-            for index, name in enumerate(self.router.streams(*message[:2])):
-                outputs += self.keeper.take(self.find(name), message, index == 0)
+    def feed(self, rows, together=1):
+        """Each stream takes at once its messages among `together` rows."""
+        outputs, rows = [], list(rows)
+        for start in range(0, len(rows), together):
+            dealt = defaultdict(list)
+            for row in rows[start : start + together]:
+                message = row["topic"], row["payload"].encode(), False, row.get("time")
+                for index, name in enumerate(self.router.streams(*message[:2])):
+                    dealt[name].append((message, index == 0))
+            for name, messages in dealt.items():
+                outputs += self.keeper.take(self.find(name), messages)
         return outputs
 
     def exports(self):

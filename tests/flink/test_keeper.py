@@ -18,12 +18,13 @@ from tests.flink.sample import Slot, by_topic, replayed
 SETTINGS = Settings.model_validate(tomllib.loads(sample.CONFIG))
 
 
+@pytest.mark.parametrize("together", [1, 70])
 @pytest.mark.parametrize("arrivals", [True, False])
-def test_outputs_equal_replays_whenever_the_cache_is_lost(arrivals, tmp_path):
+def test_outputs_equal_replays_whenever_the_cache_is_lost(arrivals, together, tmp_path):
     rows, slot, outputs = sample.messages(80, 6, arrivals), Slot(SETTINGS), []
     for start in range(0, len(rows), 250):
         slot = Slot(SETTINGS, slot.states)
-        outputs += slot.feed(rows[start : start + 250])
+        outputs += slot.feed(rows[start : start + 250], together)
     assert by_topic(outputs) == replayed(rows, SETTINGS, tmp_path)
 
 
