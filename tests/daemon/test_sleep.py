@@ -7,7 +7,8 @@ from contextlib import closing
 
 import pytest
 
-from streamphi.stream.records import Advance, Freeze
+from streamphi import Event
+from streamphi.stream.records import Advance, Freeze, Heard, Learn
 
 TARGETS = [
     {"name": "soon", "symbols": ["jam"], "within": "1m", "threshold": 0.3},
@@ -103,3 +104,26 @@ async def test_a_stream_is_saved_for_sleep_if_its_batch_is_slow_to_replay(new_ri
     await rig.feed("a", ["x", "y"] * (events // 2))
     await rig.sleep_all()
     assert (rig.registry.catalogue.tail("a").latest is not None) == saved
+
+
+async def test_in_a_backlog_with_memory_full_one_waking_serves_many_messages(new_rig):
+    rig = await new_rig(limits={"memory_mib": 1})
+    registry, predictions = rig.registry, rig.connection.published["streamphi/predictions/a"]
+    await rig.feed("a", "x")
+    await rig.sleep_all()
+    await rig.feed("b", "x")
+    registry.awake.resize(registry.awake["b"], 1 << 20)
+    for _ in range(5):
+        registry.apply(registry.find("a", behind=True), Learn([Event("y")], Heard(5.0, 1.0)))
+    registry.resume(8, behind=True)
+    assert registry.awake["a"].stream is None
+    registry.resume(8)
+    await rig.settle()
+    assert [prediction["seq"] for prediction in predictions] == [1, 2, 3, 4, 5, 6]
+
+
+async def test_in_a_backlog_a_stream_that_fits_wakes_at_once(new_rig):
+    rig = await new_rig()
+    await rig.feed("a", "x")
+    await rig.sleep_all()
+    assert rig.registry.find("a", behind=True).free
