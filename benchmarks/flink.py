@@ -90,17 +90,16 @@ def main(options):
             size, milliseconds = job.checkpoint()
     work = f"A checkpoint with {MANY:,} more streams, of {options.events} events each"
     streams.print_table(
-        ["Work, with `log_hdfs`", "Flink", "Against", "Ratio", "Target"],
+        ["Work, with `log_hdfs`", "Flink", "Against", "Ratio"],
         [
             (
                 "One slot",
                 f"{one:,.0f}/s",
                 f"The daemon: {daemon:,.0f}/s",
                 f"{one / daemon:.2f}",
-                "at least 0.7",
             ),
-            ("Two slots", f"{two:,.0f}/s", "One slot", f"{two / one:.2f}", ""),
-            (work, f"{size / 2**20:.1f} MiB in {milliseconds:,} ms", "", "", ""),
+            ("Two slots", f"{two:,.0f}/s", "One slot", f"{two / one:.2f}"),
+            (work, f"{size / 2**20:.1f} MiB in {milliseconds:,} ms", "", ""),
         ],
     )
 

@@ -55,13 +55,13 @@ def rows(folder, count, rng):
         peak = fill(daemon, load, count, rng)
         rate = count / (time.perf_counter() - began)
         awake = daemon.metric("streamphi_streams_awake")
-        yield f"Peak memory, with {awake:,.0f} awake", f"{peak:.0f} MiB", "under 600 MiB"
-        yield "New streams a second", f"{rate:.0f}", ""
+        yield f"Peak memory, with {awake:,.0f} awake", f"{peak:.0f} MiB"
+        yield "New streams a second", f"{rate:.0f}"
 
         # The first kill falls while the last streams are being stored. The worst start counts.
         full = max(seconds_to_start(daemon) for _ in range(STARTS))
         figure = f"{full / empty:.2f} ({full:.1f} s against {empty:.1f} s)"
-        yield "Ready after a kill, over an empty daemon's time", figure, "under 3"
+        yield "Ready after a kill, over an empty daemon's time", figure
         until(lambda: daemon.metric("streamphi_events_total") == count * EVENTS)
 
         asleep = rng.sample(range(count // 2), min(1000, count // 2))
@@ -71,14 +71,13 @@ def rows(folder, count, rng):
             yield (
                 f"Event to prediction, {what}: median; p99",
                 f"{median:.1f}; {p99:.1f} ms",
-                "",
             )
         for path in ("/metrics", "/api/streams"):
             began = time.perf_counter()
             daemon.get(path)
-            yield f"`{path}` takes", f"{1000 * (time.perf_counter() - began):.0f} ms", ""
+            yield f"`{path}` takes", f"{1000 * (time.perf_counter() - began):.0f} ms"
         size = sum(path.stat().st_size for path in Path(folder, "state").rglob("*"))
-        yield "On the disk, a stream", f"{size / count / 1000:.0f} kB", ""
+        yield "On the disk, a stream", f"{size / count / 1000:.0f} kB"
 
 
 def cpu_of_turns(broker, folder, memory_mib, rounds, window):
@@ -119,7 +118,7 @@ def turns(folder, count, rounds, rng):
             whole, _ = cpu_of_turns(broker, folder, round(10 * mib), sent, window)
             part, woken = cpu_of_turns(broker, folder, round(FITTING * mib), sent, window)
             micros = (f"{1e6 * seconds:,.0f} µs" for seconds in (whole, part))
-            yield pace, *micros, f"{woken:.0%}", f"{part / whole:.1f}", "at most 4"
+            yield pace, *micros, f"{woken:.0%}", f"{part / whole:.1f}"
 
 
 def main(options):
@@ -128,9 +127,9 @@ def main(options):
     count = 200 if options.quick else options.streams
     with tempfile.TemporaryDirectory() as folder:
         title = f"{count:,} simulated streams of {EVENTS} events, with `memory_mib = 256`"
-        streams.print_table([title, "Figure", "Target"], rows(folder, count, random.Random(0)))
+        streams.print_table([title, "Figure"], rows(folder, count, random.Random(0)))
     count, rounds = (30, 10) if options.quick else (200, 100)
     with tempfile.TemporaryDirectory() as folder:
         title = f"CPU a message, dealt round {count} streams"
-        header = [title, "All fit", f"{FITTING:.0%} fit", "Wakings", "Ratio", "Target"]
+        header = [title, "All fit", f"{FITTING:.0%} fit", "Wakings", "Ratio"]
         streams.print_table(header, turns(folder, count, rounds, random.Random(0)))

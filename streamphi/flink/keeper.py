@@ -87,6 +87,8 @@ class Keeper:
         """Learn from messages. The flag beside each is true for one of the streams that get it."""
         outputs: list[Output] = []
         for message, first in messages:
+            if (arrival := message[3]) is not None:
+                self._release(awake, arrival, outputs)
             try:
                 events, skips, changes = self._router.read(awake.name, awake.memory, message, first)
             except Exception:
@@ -102,10 +104,10 @@ class Keeper:
 
     def next_timer(self, awake: Awake) -> float | None:
         """An arrival time at which to call `advance`, unless an earlier one has been given."""
-        pace = awake.pace
-        if not (pace.live and awake.stream) or pace.since is None or pace.moment is None:
-            return None
-        due = max(awake.stream.learner.next_due, pace.since, pace.moment + GRAIN_SECONDS)
+        pace, due = awake.pace, awake.memory.next_due
+        if pace.live and awake.stream and pace.since is not None and pace.moment is not None:
+            earliest = max(pace.since, pace.moment + GRAIN_SECONDS)
+            due = min(due, max(awake.stream.learner.next_due, earliest))
         if due >= awake.timer:
             return None
         awake.timer = due
@@ -115,10 +117,12 @@ class Keeper:
         """No message that arrived before `until` is still to come."""
         outputs: list[Output] = []
         awake.timer, pace = math.inf, awake.pace
+        self._release(awake, until, outputs)
+        self._learn_gathered(awake, outputs)
         if awake.stream and pace.live and until >= (pace.moment or 0.0) + GRAIN_SECONDS:
             moment = Moment([(0, Event("", arrival=until))], pace.since, until)
             self._advance(awake, awake.stream, moment, outputs)
-            self._settle(awake, outputs)
+        self._settle(awake, outputs)
         return outputs
 
     def export(self, awake: Awake) -> bytes:
@@ -128,6 +132,14 @@ class Keeper:
             awake.stream.learner.interrupt()
             awake.stream.own.ids = RecentIds()  # A daemon counts its listening from another start.
         return _encode((awake.name, self._whole(awake)))
+
+    def _release(self, awake: Awake, until: float, outputs: list[Output]) -> None:
+        """Take the events of the values that have waited for as long as `lasts` asks."""
+        if until >= awake.memory.next_due:
+            events, changes = self._router.release_for(awake.memory, until)
+            awake.changes += changes
+            for event in events:
+                self._take_events(awake, [event], outputs)
 
     def _take_events(self, awake: Awake, events: list[Event], outputs: list[Output]) -> None:
         """One message's events, which get one prediction. A lone event is only gathered."""

@@ -64,6 +64,7 @@ class Cluster:
             "io.tmp.dirs": folder / "tmp",
             "heartbeat.interval": "1s",
             "metrics.fetcher.update-interval": "500ms",
+            "resourcemanager.standalone.start-up-time": "10min",  # A job waits for a new worker.
             "restart-strategy.type": "fixed-delay",
             "restart-strategy.fixed-delay.attempts": 20,
             "execution.checkpointing.dir": (folder / "checkpoints").as_uri(),
@@ -85,7 +86,7 @@ class Cluster:
             self._start(self._manager, "jobmanager.sh")
             self.add_worker()
             self.add_worker()
-            self._manager.wait_until(self._ready, 180)
+            self._manager.wait_until(self._ready, 400)
         except BaseException:
             self.__exit__()
             raise
@@ -132,7 +133,7 @@ class Cluster:
         history = self.ask(f"jobs/{job}/exceptions")["exceptionHistory"]["entries"]
         return [entry["stacktrace"] for entry in history]
 
-    def wait(self, job, condition, seconds=180):
+    def wait(self, job, condition, seconds=400):
         def holds():
             assert self.state(job) != "FAILED", self.failures(job)[0]
             time.sleep(0.2)

@@ -39,6 +39,7 @@ stream = "cases/{site}"
 field = "step"
 key = "case"
 time = "at"
+readings = { temp = "temp" }
 [[inputs]]
 topic = "doors/+/state"
 stream = "doors/{topic[1]}"
@@ -59,6 +60,7 @@ def messages(rounds, streams=100, arrivals=True):
                 sent = [(f"plain/{n or '🚪'}", symbol)]
             elif n % 3 == 1:
                 case = {"site": n, "step": symbol, "case": turn // 4, "at": now - 1}
+                case["temp"] = round(chance.gauss(20, 1) + 50 * (turn > rounds - 15), 1)
                 sent = [("cases", json.dumps(case))]
             else:
                 sent = [(f"doors/{n}/mode", chance.choice("xy"))] * (turn % 7 == 0)

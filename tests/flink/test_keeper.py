@@ -40,6 +40,43 @@ def test_timers_raise_in_a_silence_what_the_next_message_would_have(tmp_path):
     assert by_topic(outputs) == replayed(rows, SETTINGS, tmp_path)
 
 
+def test_a_timer_gives_the_event_of_a_value_that_has_lasted():
+    settings = Settings(inputs=[{"topic": "door", "lasts": "1m"}])
+    slot, sent = Slot(settings), [(100.0, "open"), (130.0, "shut")]
+    assert slot.feed({"topic": "door", "payload": p, "time": time} for time, p in sent) == []
+    slot = Slot(settings, slot.states)
+    awake = slot.find("door")
+    assert slot.keeper.next_timer(awake) == 190
+    assert slot.keeper.advance(awake, 160.002) == []
+    assert [json.loads(p)["symbol"] for _, p in slot.keeper.advance(awake, 190.002)] == ["shut"]
+    slot = Slot(settings, slot.states)
+    assert slot.keeper.advance(slot.find("door"), 1000) == []
+
+
+def test_without_a_timer_each_value_that_has_lasted_comes_with_the_next_message():
+    slot = Slot(
+        Settings(inputs=[{"topic": "+", "stream": "doors", "key": "{topic}", "lasts": "1m"}])
+    )
+    sent = [("a", 100.0), ("b", 101.0), ("c", 500.0)]
+    outputs = slot.feed({"topic": door, "payload": "open", "time": time} for door, time in sent)
+    assert [json.loads(payload)["key"] for _, payload in outputs] == ["a", "b"]
+
+
+@pytest.mark.parametrize("together", [1, 9])
+def test_an_id_expires_by_its_own_arrival_however_messages_gather(together):
+    slot = Slot(Settings())
+    late = Settings().limits.id_seconds + 10
+    payload = json.dumps({"symbol": "a", "id": "x"})
+    slot.feed(
+        (
+            {"topic": "streamphi/events/a", "payload": payload, "time": 1e9 + t}
+            for t in (0, 1, late)
+        ),
+        together,
+    )
+    assert slot.counts == {"events": 2, "skipped duplicate_id": 1}
+
+
 def test_streams_sleep_within_the_memory_limit_and_lose_nothing():
     small = SETTINGS.model_copy(update={"limits": type(SETTINGS.limits)(memory_mib=1)})
     rows, slot = sample.messages(6, 60), Slot(small)
