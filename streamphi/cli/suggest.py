@@ -36,7 +36,7 @@ def suggest(
     from pydantic import TypeAdapter, ValidationError
 
     from streamphi.settings.inputs import Filters
-    from streamphi.suggest import Hearing, config_text, left_out_lines, plan
+    from streamphi.suggest import Hearing, config_text, plan
     from streamphi.suggest.quoting import comment
     from streamphi.wire.topics import disjoint
 
@@ -54,7 +54,7 @@ def suggest(
         _listen(settings, filters, _SECONDS if seconds is None else seconds, hearing)
     made = plan(hearing)
     if not made.inputs:
-        for line in left_out_lines(made, hearing):
+        for line in made.left_out.lines():
             _say(comment(line))
         advice = "record for longer" if recording else "listen for longer with --seconds"
         fail(f"nothing to forecast in {hearing.messages:,} messages: {advice}, and use the devices")
@@ -100,5 +100,9 @@ def _listen(settings: "Settings", filters: list[str], seconds: float, hearing: "
             _say(f"{passed} s: {hearing.messages:,} messages, {len(hearing.samples):,} topics kept")
 
     start = f"Listening to {settings.mqtt.broker} for {seconds:g} s. Ctrl-C ends it early."
-    if lost := listen(settings.mqtt, filters, seconds, lambda: _say(start), heard, show_progress):
+    advice = ": name the topics that you may read, as in --topic 'zigbee2mqtt/#'"
+    lost = listen(
+        settings.mqtt, filters, seconds, lambda: _say(start), heard, show_progress, advice=advice
+    )
+    if lost:
         _say(f"Warning: {lost}, so only what was heard until then is used.")

@@ -1,12 +1,17 @@
 """From a broker's messages to a config, without I/O (`docs/suggest.md`).
 
-`hearing` keeps a bounded sample of each topic, `roles` and `findings` say what each field is,
-`inputs` says how to read a useful one, `planning` and `wildcards` gather those into a few inputs,
-and `writing` makes the TOML.
+| Step | Modules |
+|---|---|
+| Keep a bounded sample of each topic | `hearing`, `samples`, `announcements` |
+| Say what each field is | `findings`, by `brands`, `recipes`, `roles` and `copies` |
+| Say how to read a useful field | `steps`, then `homes`, or `workplaces` with `fleets` |
+| Gather those into a few inputs | `planning`, `groups`, `wildcards` |
+| Set up each stream | `streams`, `sessions` |
+| Make the TOML | `writing`, `left_out`, `quoting` |
 """
 
 from streamphi.suggest.hearing import Hearing
 from streamphi.suggest.planning import Plan, plan
-from streamphi.suggest.writing import config_text, left_out_lines
+from streamphi.suggest.writing import config_text
 
-__all__ = ["Hearing", "Plan", "config_text", "left_out_lines", "plan"]
+__all__ = ["Hearing", "Plan", "config_text", "plan"]

@@ -2,14 +2,16 @@
 
 import math
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from streamphi.settings import Settings
 from streamphi.settings.inputs import NO_READING
-from streamphi.suggest.brands import Path, announced, brand_of
+from streamphi.suggest.announcements import Announced, announced, discovery_prefix
+from streamphi.suggest.brands import FRIGATE, brand_of
+from streamphi.suggest.left_out import LeftOut
+from streamphi.suggest.samples import FEW_VALUES, Path, Sample, Source, Value
 from streamphi.wire.payloads import JSON_OPENERS, json_of, scalar_text, text_of
 from streamphi.wire.remembered import RememberedValues
 from streamphi.wire.skips import Skip
@@ -17,9 +19,7 @@ from streamphi.wire.sparkplug import SparkplugReader
 from streamphi.wire.sparkplug_topics import NAMESPACE
 from streamphi.wire.topics import Topics, publishable
 
-Value = str | tuple[str, ...]  # One value as an input would spell it, or a list of them.
-
-FEW_VALUES = 32  # A field with more is no state. PackML has 18.
+UNSAMPLED = "not looked at, for lack of room; the wildcards take those that are like the rest"
 # Topics sampled: in all, with the same first and last level, and alike but for their numbers.
 # The last two keep one large fleet from crowding out the rest. Its wildcard covers the others.
 _TOPICS, _OF_A_KIND, _OF_A_SHAPE = 3000, 300, 60
@@ -29,37 +29,8 @@ _CELLS = 300_000  # Values kept in all, some 50 MiB. Then only new values, up to
 _DEPTH, _ITEMS = 5, 50  # Levels of a document, and items of a list, that are looked at.
 _CODES = 8  # Of a list of plain values: enough to see that it changes.
 _TEXT = 200  # Characters of a name or a value.
-_EXAMPLES = 200  # Names kept for each reason to leave something out.
+_ANNOUNCED = 20_000  # Fields. A home of 200 Zigbee devices announces some 3,000.
 _NUMBERED = re.compile(r"[^/]*\d[^/]*")
-
-
-class Source(NamedTuple):
-    """A topic's messages, the items of one list in them, or one Sparkplug metric."""
-
-    topic: str
-    each: Path | None = None
-    metric: str = ""
-
-
-@dataclass
-class Sample:
-    """`columns[path][row]` is a field's value in the message that arrived at `times[row]`."""
-
-    times: list[float | None] = field(default_factory=list)
-    columns: dict[Path, dict[int, Value]] = field(default_factory=dict)
-    retained: bool = False
-    seen: dict[Path, set[Value]] = field(default_factory=dict)
-
-
-class LeftOut:
-    """Names of what gives no input, by reason."""
-
-    def __init__(self) -> None:
-        self.names: dict[str, dict[str, None]] = defaultdict(dict)
-
-    def add(self, reason: str, name: str) -> None:
-        if len(self.names[reason]) < _EXAMPLES:
-            self.names[reason][name[:_TEXT]] = None
 
 
 class Hearing:
@@ -68,14 +39,15 @@ class Hearing:
     def __init__(self, settings: Settings) -> None:
         self.messages = 0
         self.samples: dict[Source, Sample] = {}
-        self.diagnostic: set[tuple[str, Path]] = set()
+        self.announced: dict[Source, dict[Path | None, Announced]] = {}
+        self.discovery_prefix: str | None = None  # Set once Home Assistant shows itself.
         self.left_out = LeftOut()
-        self.unsampled = 0  # Messages on topics for which there was no room.
         self.own_events = False  # Whether anything came in streamphi's own format.
         self.topics = Topics(settings.mqtt.prefix)
         self._limits = settings.limits
         self._counts: Counter[object] = Counter()
         self._cells = 0
+        self._announcements = 0
         self._births = RememberedValues(2 * _TOPICS)
         self._sparkplug = SparkplugReader(self._births, settings.limits.payload_bytes)
 
@@ -95,7 +67,8 @@ class Hearing:
             self._read(topic, payload, retained, None if retained else arrival)
 
     def _read(self, topic: str, payload: bytes, retained: bool, arrival: float | None) -> None:
-        if skip := brand_of(topic).skip:
+        brand = brand_of(topic)
+        if skip := brand.skip:
             self.left_out.add(skip, topic)
         try:
             text = text_of(payload)
@@ -104,16 +77,24 @@ class Hearing:
             if not skip and problem.reason != "empty":
                 self.left_out.add("neither text nor valid JSON", topic)
             return
-        for sensor in announced(topic, document):
-            if sensor.diagnostic:
-                if len(self.diagnostic) < _CELLS // 10:
-                    self.diagnostic.add((sensor.topic[:_TEXT], sensor.path))
-            elif _fits_a_filter(sensor.topic) and not brand_of(sensor.topic).skip:
-                sample = self._sample(Source(sensor.topic), retained=True)
-                if sample and sensor.path not in sample.columns:
-                    self._keep(sample, {sensor.path: sensor.value[:_TEXT]}, None)
+        self.discovery_prefix = discovery_prefix(topic, document, self.discovery_prefix)
+        for announcement in announced(topic, document):
+            self._note_announcement(announcement)
+        if brand.name == FRIGATE and isinstance(document, dict):
+            document["before"] = None  # Its many fields would crowd out those of `after`.
         if not skip:
             self._note(Source(topic), document, retained, arrival)
+
+    def _note_announcement(self, new: Announced) -> None:
+        topic = new.source.topic
+        if self._announcements >= _ANNOUNCED or not _fits_a_filter(topic):
+            return
+        if brand_of(topic).skip or self.topics.is_own(topic):
+            return
+        fields = self.announced.setdefault(new.source, {})
+        self._announcements += new.path not in fields
+        if new.skip or new.path not in fields:
+            fields[new.path] = new
 
     def _read_sparkplug(
         self, topic: str, payload: bytes, retained: bool, arrival: float | None
@@ -135,25 +116,35 @@ class Hearing:
 
     def _note(self, source: Source, document: Any, retained: bool, arrival: float | None) -> None:
         if (sample := self._sample(source, retained)) is None:
-            self.unsampled += 1
+            self.left_out.add(UNSAMPLED, shape_of(source.topic))
             return
         sample.retained |= retained
         row: dict[Path, Value] = {}
         for path, value in _leaves(document, ()):
-            if not isinstance(value, list):
-                if (text := scalar_text(value)) and text not in NO_READING:
-                    row[path] = text[:_TEXT]
-            elif all(isinstance(item, str | int) for item in value):
-                row[path] = tuple(scalar_text(item)[:_TEXT] for item in value[:_CODES])
-            elif source.each is None and not source.metric:
-                for item in value[:_ITEMS]:
-                    if isinstance(item, dict):
+            if isinstance(value, list) and not all(isinstance(item, str | int) for item in value):
+                items = [item for item in value[:_ITEMS] if isinstance(item, dict)]
+                if items and source.each is None and not source.metric:
+                    for item in items:
                         self._note(source._replace(each=path), item, retained, arrival)
+                    continue
+                value = None
+            if not self._has_column(sample, path):
+                self.left_out.add("no room to look at so many fields", source.topic, ".".join(path))
+            elif isinstance(value, list):
+                row[path] = tuple(scalar_text(item)[:_TEXT] for item in value[:_CODES])
+            elif value is not None and (text := scalar_text(value)) and text not in NO_READING:
+                row[path] = text[:_TEXT]
         self._keep(sample, row, arrival)
+
+    def _has_column(self, sample: Sample, path: Path) -> bool:
+        if path not in sample.columns and len(sample.columns) < _FIELDS:
+            sample.columns[path] = {}
+            sample.seen[path] = set()
+        return path in sample.columns
 
     def _sample(self, source: Source, retained: bool) -> Sample | None:
         if source not in self.samples:
-            shape = _NUMBERED.sub("+", source.topic) + source.metric
+            shape = shape_of(source.topic) + source.metric
             kind = (shape.partition("/")[0], shape.rpartition("/")[2], shape.count("/"))
             quotas = {None: _TOPICS, kind: _OF_A_KIND, shape: _OF_A_SHAPE}
             # Retained messages come first, so they leave room for the topics that are alive.
@@ -168,16 +159,27 @@ class Hearing:
         """A full sample still takes a message that shows a rare value of a state."""
         news = False
         for path, value in row.items():
-            if path in sample.seen or len(sample.seen) < _FIELDS:
-                seen = sample.seen.setdefault(path, set())
-                if value not in seen and len(seen) <= FEW_VALUES and self._cells < 2 * _CELLS:
-                    seen.add(value)
-                    news = True
-        if news or (len(sample.times) < _ROWS and self._cells < _CELLS):
-            for path in row.keys() & sample.seen.keys():
-                sample.columns.setdefault(path, {})[len(sample.times)] = row[path]
-            sample.times.append(arrival)
-            self._cells += min(len(row), _FIELDS) + 1
+            seen = sample.seen[path]
+            if value not in seen and len(seen) <= FEW_VALUES and self._cells < 2 * _CELLS:
+                seen.add(value)
+                news = True
+        if not news and (len(sample.times) >= _ROWS or self._cells >= _CELLS):
+            sample.broken = True
+            return
+        for path, value in row.items():
+            sample.columns[path][len(sample.times)] = value
+        sample.times.append(arrival)
+        sample.unbroken += not sample.broken
+        self._cells += len(row) + 1
+
+
+def shape_of(topic: str) -> str:
+    """The filter for topics that are alike but for their numbers.
+
+    >>> shape_of("fleet/truck7/state")
+    'fleet/+/state'
+    """
+    return _NUMBERED.sub("+", topic)
 
 
 def _fits_a_filter(topic: str) -> bool:
@@ -185,11 +187,11 @@ def _fits_a_filter(topic: str) -> bool:
 
 
 def _leaves(document: Any, path: Path) -> Iterator[tuple[Path, Any]]:
-    if not isinstance(document, dict):
-        finite = isinstance(document, float) and math.isfinite(document)
-        if finite or isinstance(document, str | int | list):
-            yield path, document
-    elif len(path) < _DEPTH:
+    """Each field with its value, which is None where there is none to read."""
+    if isinstance(document, dict) and document and len(path) < _DEPTH:
         for name, value in document.items():
             if len(name) <= _TEXT:
                 yield from _leaves(value, (*path, name))
+    else:
+        finite = isinstance(document, float) and math.isfinite(document)
+        yield path, document if finite or isinstance(document, str | int | list) else None

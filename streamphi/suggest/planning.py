@@ -1,19 +1,23 @@
-"""From findings to a config's inputs: those that are read alike share one, and its filters."""
+"""From what was heard to a config's inputs and streams, and the list of what they leave out."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from streamphi.suggest import words as known
-from streamphi.suggest.brands import ZIGBEE_EXCLUDES
+from streamphi.suggest.copies import COPY, drop_copies
 from streamphi.suggest.findings import Finding, findings
-from streamphi.suggest.hearing import Hearing, LeftOut
-from streamphi.suggest.inputs import PACKML_NAMES, Table, input_settings, stream_filter
+from streamphi.suggest.fleets import seats
+from streamphi.suggest.groups import FILTERS, Group, filters, groups
+from streamphi.suggest.hearing import UNSAMPLED, Hearing
+from streamphi.suggest.homes import find_homes, further_uses, home_input
+from streamphi.suggest.left_out import LeftOut
 from streamphi.suggest.roles import UNSURE, Role
-from streamphi.suggest.wildcards import generalise
-from streamphi.wire.topics import matches
+from streamphi.suggest.samples import Table
+from streamphi.suggest.streams import Fed, Stream, stream_for
+from streamphi.suggest.workplaces import work_input
+from streamphi.wire.topics import excludes, matches
 
-_INPUTS, _FILTERS = 60, 40  # The most that a person will read: inputs, and filters in one.
-_AT_WORK = known.PLANT | known.EVENT
+_INPUTS, _STREAMS = 60, 40  # The most that a person will read.
 _NO_ROOM = "no room in a readable config; ask for these alone with --topic"
 
 
@@ -25,45 +29,35 @@ class Suggested:
 
 @dataclass
 class Plan:
-    """`streams` holds, by filter, the settings of the streams that need their own."""
+    """`streams` holds, by name or filter, the streams that need settings of their own."""
 
+    left_out: LeftOut
+    has_home: bool = False
     inputs: list[Suggested] = field(default_factory=list)
-    streams: dict[str, Table] = field(default_factory=lambda: defaultdict(dict))
-    left_out: LeftOut = field(default_factory=LeftOut)
+    streams: dict[str, Stream] = field(default_factory=dict)
 
 
 def plan(hearing: Hearing) -> Plan:
-    """An input's filters keep out its rivals: other topics that have a value in the same place."""
     found = findings(hearing)
-    made = Plan(left_out=hearing.left_out)
-    groups = _alike(found)
-    rivals = defaultdict(list)
-    for finding in found:
-        if finding.role != UNSURE:
-            rivals[finding.place].append(finding.source.topic)
-    taken: dict[object, list[str]] = defaultdict(list)
-    for settings, members in groups[:_INPUTS]:
-        first, topics = members[0], {finding.source.topic for finding in members}
-        where = first.place
-        # A bare payload is read from any topic that the filter matches, whatever it holds.
-        others = (
-            rivals[where] if first.path else [f.source.topic for f in found if f.role != UNSURE]
-        )
-        filters = _filters(first, topics, {*others} - topics)
-        for dropped in filters["topic"][_FILTERS:]:
-            made.left_out.add(_NO_ROOM, dropped)
-        del filters["topic"][_FILTERS:]
-        taken[where] += filters["topic"]
-        made.inputs.append(Suggested(_about(members), filters | settings))
-        _set_streams(made, settings, members)
-    for _, members in groups[_INPUTS:]:
-        made.left_out.add(_NO_ROOM, members[0].label)
-    for finding in found:
-        wanted = taken[finding.place] if finding.role == UNSURE else []
-        if isinstance(finding.role, str) and not any(
-            matches(f, finding.source.topic) for f in wanted
-        ):
-            made.left_out.add(finding.role, finding.field_name or finding.source.topic)
+    find_homes(found)
+    drop_copies(found)
+    useful = [finding for finding in found if finding.useful]
+    by_stream: dict[str, Fed] = defaultdict(list)
+    at_home = _at_home([f for f in useful if f.at_home] + further_uses(found))
+    for finding, settings in at_home:
+        by_stream[settings["stream"]].append((finding, settings))
+    for table, pair in _at_work([f for f in useful if not f.at_home]):
+        by_stream[table].append(pair)
+
+    made = Plan(hearing.left_out, has_home=any(f.brand.name for f, _ in at_home))
+    fed = [pair for pairs in by_stream.values() for pair in pairs]
+    readers = _add_inputs(made, groups(fed, found, hearing.left_out.topics(but=UNSAMPLED)))
+    for name, pairs in by_stream.items():
+        if len(made.streams) >= _STREAMS:
+            made.left_out.add("no room for the targets and settings of these streams", name)
+        elif name and (read := [pair for pair in pairs if pair[0].useful]):
+            made.streams[name] = stream_for(name, read)
+    _name_the_rest(made.left_out, found, readers)
     if hearing.own_events:
         events = hearing.topics.all_events
         own = {"topic": [events], "stream": f"{{topic[{events.count('/')}:]}}"}
@@ -71,76 +65,78 @@ def plan(hearing: Hearing) -> Plan:
     return made
 
 
-def _alike(found: list[Finding]) -> list[tuple[Table, list[Finding]]]:
-    """The useful findings, grouped by their settings, the most telling groups first."""
-    useful = [f for f in found if isinstance(f.role, Role) and f.role is not Role.KEY]
-    homes = _home_roots(useful)
+def _at_home(useful: list[Finding]) -> Fed:
+    one_root = len({f.levels[0] for f in useful if not f.brand.name}) == 1
+    return [(finding, home_input(finding, one_root)) for finding in useful]
+
+
+def _at_work(useful: list[Finding]) -> Iterator[tuple[str, tuple[Finding, Table]]]:
+    """Each finding with its settings, after the name of its stream's table."""
+    seated = [*zip(useful, seats(useful), strict=True)]
     # One stream must not mix a device's clock with ours, or its events fall out of order.
-    untimed = {stream_filter(f) for f in useful if not f.time and f.role is not Role.NUMBER}
-    for finding in useful:
-        if stream_filter(finding) in untimed:
+    untimed = {seat.table for finding, seat in seated if not finding.time}
+    with_numbers = {seat for finding, seat in seated if finding.role is Role.NUMBER}
+    for finding, seat in seated:
+        if seat.table in untimed:
             finding.time = None
-    one_root = len({f.levels[0] for f in useful if f.levels[0] in homes and not f.brand.name}) == 1
-    groups: dict[str, tuple[Table, list[Finding]]] = {}
-    for finding in useful:
-        at_home = bool(finding.brand.name) or (finding.levels[0] in homes and not finding.sessions)
-        settings = input_settings(finding, at_home, one_root)
-        zigbee = finding.levels[0] if finding.brand.name == "Zigbee2MQTT" else ""
-        groups.setdefault(repr((settings, zigbee)), (settings, []))[1].append(finding)
-    order = list(Role)
-    return sorted(groups.values(), key=lambda g: (order.index(Role(g[1][0].role)), -len(g[1])))
+        yield seat.table, (finding, work_input(finding, seat, seat in with_numbers))
 
 
-def _home_roots(useful: list[Finding]) -> set[str]:
-    """First levels under which sensors belong in one stream, and not each machine to a key."""
-    homes, works = set(), set()
-    for finding in useful:
-        names = known.words(finding.label)
-        if finding.brand.name or names & known.HOME:
-            homes.add(finding.levels[0])
-        elif names & _AT_WORK or finding.role in (Role.STATE, Role.ALARMS, Role.LINE):
-            works.add(finding.levels[0])
-    plants = {root for root in homes if known.words(root) & known.PLANT}
-    return ({finding.levels[0] for finding in useful} - works | homes) - plants
+def _add_inputs(made: Plan, ranked: list[Group]) -> dict[object, list[Table]]:
+    """Returns the filters of the inputs that read each place in a message."""
+    readers: dict[object, list[Table]] = defaultdict(list)
+    widened: set[object] = set()
+    for group in ranked[:_INPUTS]:
+        # Two inputs with wildcards for one field would both read a device that comes later.
+        claims = {_claim(finding) for finding in group.members}
+        wanted = filters(group, may_widen=not claims & widened)
+        widened |= claims
+        if len(wanted["topic"]) > FILTERS and not group.members[0].brand.name:
+            del wanted["topic"][FILTERS:]
+            _drop([f for f in group.members if not _takes(wanted, f.source.topic)])
+        made.inputs.append(Suggested(_about(group), wanted | group.settings))
+        if group.role is not Role.HEARTBEAT:
+            for place in {finding.place for finding in group.members}:
+                readers[place].append(wanted)
+    for group in ranked[_INPUTS:]:
+        _drop(group.members)
+    return readers
 
 
-def _filters(first: Finding, topics: set[str], rivals: set[str]) -> Table:
-    root = first.levels[0]
-    if first.brand.name == "Zigbee2MQTT" and first.path:  # A device's name may hold slashes.
-        others = sorted(topic for topic in rivals if topic.startswith(f"{root}/"))
-        if len(others) <= _FILTERS:
-            return {"topic": [f"{root}/#"], "exclude": [*ZIGBEE_EXCLUDES, *others]}
-    if first.source.metric:
-        return {"topic": generalise(topics, rivals, last_is_name=False)}
-    filters = generalise(topics, rivals, last_is_name=first.unnamed)
-    # Commands often have the fields of the states that they set, and were perhaps not heard.
-    wild = any("+" in wanted.split("/")[-2:] for wanted in filters) and not first.brand.name
-    commands = [f"#/{level}/#" for level in ("set", "get", "cmd", "command", "Command")]
-    return {"topic": filters} | ({"exclude": commands} if wild else {})
+def _claim(finding: Finding) -> object:
+    """What a wildcard over this field's like would read."""
+    if finding.role is Role.HEARTBEAT:
+        return finding.brand, finding.levels[0]
+    return finding.brand, finding.levels[0], finding.place
 
 
-def _about(members: list[Finding]) -> str:
-    first = members[0]
+def _drop(found: list[Finding]) -> None:
+    for finding in found:
+        finding.role = _NO_ROOM
+
+
+def _takes(wanted: Table, topic: str) -> bool:
+    excluded = any(excludes(pattern, topic) for pattern in wanted.get("exclude", ()))
+    return not excluded and any(matches(each, topic) for each in wanted["topic"])
+
+
+def _about(group: Group) -> str:
+    first = group.members[0]
     brand = f"{first.brand.name}, " if first.brand.name else ""
-    more = f" and {len(members) - 1} more" if len(members) > 1 else ""
-    return f"{Role(first.role).value}. From {brand}{first.source.topic}{more}."
+    more = f" and {len(group.topics) - 1} more" if len(group.topics) > 1 else ""
+    return f"{group.role.value}. From {brand}{first.source.topic}{more}."
 
 
-def _set_streams(made: Plan, settings: Table, members: list[Finding]) -> None:
-    """A plant's or service's streams go by their events' times, and aim at the faults heard."""
-    if not settings["stream"].startswith(("{topic[:", "{group}")):
-        return
-    for finding in members:
-        name = stream_filter(finding)
-        if not name or (name not in made.streams and len(made.streams) >= _FILTERS):
+def _name_the_rest(
+    left_out: LeftOut, found: list[Finding], readers: dict[object, list[Table]]
+) -> None:
+    """A field goes without its topic only if the topic is read, and the field is so nowhere."""
+    read = {finding.source.topic for finding in found if finding.useful}
+    for finding in found:
+        topic, reason = finding.source.topic, finding.role
+        if not isinstance(reason, str):
             continue
-        if "time" in settings:
-            made.streams[name]["time"] = "event"
-        if finding.sessions:
-            made.streams[name]["key_timeout"] = "30m"
-        symbols, packml = finding.column.distinct, {*PACKML_NAMES.values()}
-        if "map" in settings or ("Execute" in symbols and symbols <= packml):
-            symbols = packml  # Its faults are known, though none may have been heard.
-        faults = {symbol for symbol in symbols if symbol.lower() in known.FAULTS}
-        if faults and "symbol" not in settings and finding.role is not Role.LINE:
-            made.streams[name].setdefault("faults", set()).update(faults)
+        if reason == UNSURE and any(_takes(each, topic) for each in readers.get(finding.place, ())):
+            continue
+        general = topic in read and finding.place not in readers and reason not in (UNSURE, COPY)
+        left_out.add(reason, "" if general and finding.field_name else topic, finding.field_name)

@@ -10,14 +10,17 @@ from itertools import pairwise
 from statistics import median
 
 from streamphi.suggest import words as known
-from streamphi.suggest.hearing import FEW_VALUES, Value
+from streamphi.suggest.samples import FEW_VALUES, Value
 from streamphi.wire.times import unix_time
 
 ENOUGH = 8  # Messages. Fewer show no behaviour: 8 values are in order by chance once in 20,160.
 UNSURE = "it didn't change, or was heard too seldom to tell; listen for longer"
+TOGGLES = "a heartbeat"
 _CLOCK_ERROR = 600.0  # Seconds between a time and its arrival, past which it is not the event's.
 _DBM = (-120, -25)  # Where a radio's signal strength lies.
 _PRESS_REPEATS = 0.15  # The share of repeats above which they are no accident of the network.
+_MOSTLY = 0.95  # The share of a counter's steps that rise. It may start again now and then.
+_WHOLE = re.compile(r"[0-9]{1,20}")
 _NUMBER = re.compile(r"([+-]?\d{1,20}(?:[.,]\d+)?(?:e[+-]?\d\d?)?) ?(?:[%°]\w?|[a-zA-Z]{1,3})?")
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d.*|1[3-9]\d{8}(?:\d{3}){0,3}(?:\.\d+)?")
 _ZONED = re.compile(r"[\d.]+|.*:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:?\d\d)")
@@ -27,12 +30,16 @@ _LABEL = re.compile(r"v?\d+(?:\.\d+){2,}\S*|(?:\w\w:){5}\w\w|\w+://.*")  # Versi
 class Role(Enum):
     """In the order of the config. The value heads the input."""
 
+    HAZARD = "Smoke, gas or water"
     FLAG = "On or off"
     PRESS = "Presses or events: each counts, even the same one again"
     STATE = "A state: each change is an event"
     ALARMS = "A list of standing alarms: each newly raised one is an event"
     LINE = "Log lines: each becomes its template"
-    NUMBER = "A number: its ranges come from the first readings, and leaving one is an event"
+    NUMBER = "Numbers, which are forecast and watched as readings"
+    COUNTER = "Running totals: each rise is a reading"
+    APPLIANCE = "An appliance runs from 5 W, and a pause in its programme is not its end"
+    HEARTBEAT = "Any message shows that its device is alive"
     KEY = "names whose message it is"
     TIME = "a time"
 
@@ -54,6 +61,12 @@ class Column:
     @cached_property
     def distinct(self) -> set[str]:
         return {*self.values}
+
+    @cached_property
+    def changes(self) -> list[tuple[float, Value]]:
+        """The time and the value of each message that differs from the one before."""
+        changed = (new for (_, before), new in pairwise(self.rows.items()) if new[1] != before)
+        return [(time, value) for row, value in changed if (time := self.times[row]) is not None]
 
     @cached_property
     def arrivals(self) -> list[float]:
@@ -79,6 +92,8 @@ def role_of(column: Column) -> Role | str:
     values, distinct, name = column.values, column.distinct, column.name
     if values and all(map(_MOMENT.fullmatch, distinct)):
         return Role.TIME if _is_event_time(column) else "a time"
+    if _counts_pieces(column):
+        return Role.COUNTER
     for reason, names in known.HOUSEKEEPING.items():
         if name & names or (column.context & names - {"energy"}):  # Tasmota has ENERGY.Power.
             return reason
@@ -105,14 +120,25 @@ def role_of(column: Column) -> Role | str:
     return _of_text(column)
 
 
+def _counts_pieces(column: Column) -> bool:
+    values = column.values
+    if not column.name & known.PRODUCTION or not all(map(_WHOLE.fullmatch, column.distinct)):
+        return False
+    steps = [int(later) - int(earlier) for earlier, later in pairwise(values) if later != earlier]
+    return bool(steps) and sum(step > 0 for step in steps) >= _MOSTLY * len(steps)
+
+
 def _of_flag(column: Column) -> Role | str | None:
-    if column.distinct <= {"0", "1"} and not column.name & (known.PLACE | known.SWITCH):
+    named_as_flag = column.name & (known.PLACE | known.SWITCH) or known.is_hazard(column.name)
+    if column.distinct <= {"0", "1"} and not named_as_flag:
         if len(column.distinct) == 1 or column.name & known.STATE:
             return None  # Perhaps the first values of a code or a number.
     elif column.distinct <= {"0", "1"} and column.name & known.MEASURE:
         return None
-    if column.on_a_timer and column.repeats == 0:
-        return "a heartbeat"
+    if known.is_hazard(column.name):
+        return Role.HAZARD
+    if column.on_a_timer and column.repeats == 0 and not named_as_flag:
+        return TOGGLES
     if len(column.values) >= ENOUGH and len(column.distinct) == 1 and not column.on_a_timer:
         # Some sensors only ever say that they have been triggered.
         alone = known.active_value(column.distinct) in column.distinct and column.name & known.PLACE
@@ -132,12 +158,11 @@ def _of_numbers(column: Column, numbers: list[float]) -> Role | str:
         return Role.NUMBER
     if whole and all(_DBM[0] <= number <= _DBM[1] for number in numbers):
         return "a signal's strength, by its range"
-    if len(numbers) < ENOUGH or count == 1:
-        return UNSURE
     steps = [later - earlier for earlier, later in pairwise(numbers) if later != earlier]
     rises = sum(step > 0 for step in steps)
-    # A counter may start again now and then. A cycle of states does so far more often.
-    if rises >= 0.95 * len(steps) or not rises:
+    if len(numbers) < ENOUGH or count == 1:
+        return Role.NUMBER if not whole and 0 < rises < len(steps) else UNSURE
+    if rises >= _MOSTLY * len(steps) or not rises:
         return "a counter, or a level that only falls" if count > 2 else UNSURE
     # A reading moves to nearby values, in both directions. A code jumps, and keeps its order.
     moves = Counter(pair for pair in pairwise(numbers) if pair[0] != pair[1])
@@ -150,7 +175,8 @@ def _of_numbers(column: Column, numbers: list[float]) -> Role | str:
 def _of_text(column: Column) -> Role | str:
     values, distinct, name = column.values, column.distinct, column.name
     wordy = median(len(value.split()) for value in distinct) >= 4
-    if wordy and (name & known.LINE or len(distinct) >= ENOUGH):
+    steps = name & (known.EVENT | known.STATE) and len(distinct) <= FEW_VALUES and _recurs(column)
+    if wordy and (name & known.LINE or (len(distinct) >= ENOUGH and not steps)):
         return Role.LINE
     if len(values) >= ENOUGH and len(distinct) > 0.9 * len(values):
         return "an id"
@@ -160,6 +186,8 @@ def _of_text(column: Column) -> Role | str:
         return Role.KEY if _recurs(column) else "an id"
     if name & known.STATE:
         return Role.STATE
+    if not column.on_a_timer and not column.retained and all(map(known.is_fault, distinct)):
+        return Role.PRESS  # It is sent only when something goes wrong.
     if len(distinct) == 1 or len(distinct) == len(values):
         return UNSURE
     # A state is sent when it changes, or on a timer. Nothing but a press repeats at odd times.

@@ -8,10 +8,13 @@ Levels = tuple[str, ...]
 _FLEET = 10  # So many topics that differ only in their first or last level are one kind of device.
 
 
-def generalise(topics: Iterable[str], rivals: Iterable[str], last_is_name: bool) -> list[str]:
+def generalise(
+    topics: Iterable[str], rivals: Iterable[str], last_is_name: bool, first_from: int = _FLEET
+) -> list[str]:
     """Filters for `topics` that match none of `rivals`.
 
     With `last_is_name`, the last level names a reading, so its unheard siblings may be anything.
+    The first level becomes a wildcard from `first_from` topics on.
 
     >>> generalise(["a/x/door", "a/y/door", "b/x/door", "b/y/door"], ["b/z/door"], True)
     ['a/+/door', 'b/x/door', 'b/y/door']
@@ -36,8 +39,8 @@ def generalise(topics: Iterable[str], rivals: Iterable[str], last_is_name: bool)
             if index < len(levels):
                 alike[(*levels[:index], "+", *levels[index + 1 :])].append(levels)
         for wider, members in alike.items():
-            at_an_end = index == 0 or (last_is_name and index == len(wider) - 1)
-            if len(members) >= (_FLEET if at_an_end else 2) and is_safe(wider):
+            least = _FLEET if last_is_name and index == len(wider) - 1 else 2
+            if len(members) >= (least if index else first_from) and is_safe(wider):
                 filters.difference_update(members)
                 filters.add(wider)
     # A topic with no like at one level may still fall under a filter that others made.

@@ -1,15 +1,16 @@
 """A plan as a commented TOML file."""
 
+import re
 from collections.abc import Iterator
 from urllib.parse import unquote, urlsplit
 
 from streamphi.settings import Settings
 from streamphi.suggest.hearing import Hearing
-from streamphi.suggest.inputs import Table
 from streamphi.suggest.planning import Plan
-from streamphi.suggest.quoting import comment, toml
+from streamphi.suggest.quoting import comment, key, toml
+from streamphi.suggest.samples import Table
+from streamphi.suggest.streams import Stream
 
-_NAMED, _NAME_LENGTH = 8, 60  # Examples for each reason, and characters of each.
 _WIDTH = 100  # A longer list has an item a line.
 
 
@@ -19,30 +20,47 @@ def config_text(plan: Plan, hearing: Hearing, settings: Settings) -> str:
         comment("See what your messages become: streamphi check -c THIS_FILE --live"),
         "",
         *_broker(settings),
+        *_home_assistant(plan, hearing, settings),
         "",
         "[model]",
         'time = "arrival"  # The hour, the weekday and the last gap inform the predictions.',
     ]
     for suggested in plan.inputs:
         lines += ["", comment(suggested.about), "[[inputs]]", *_assignments(suggested.settings)]
-    for name, table in plan.streams.items():
-        lines += _stream(name, table)
-    if left_out := [*left_out_lines(plan, hearing)]:
-        lines += ["", "# Left out, and why:", *(comment(f"- {line}") for line in left_out)]
+    for name, stream in plan.streams.items():
+        lines += _stream(name, stream)
+    if left_out := [*plan.left_out.lines()]:
+        lines += ["", "# Left out, and why:"]
+    for line in left_out:
+        lines += map(comment, _wrapped(line))
     return "\n".join(lines) + "\n"
 
 
-def left_out_lines(plan: Plan, hearing: Hearing) -> Iterator[str]:
-    """They name topics and fields, and never a value."""
-    for reason, names in sorted(plan.left_out.names.items()):
-        shown = [name[:_NAME_LENGTH] for name in sorted(names)[:_NAMED]]
-        more = ", and more" if len(names) > _NAMED else ""
-        yield f"{reason[0].upper()}{reason[1:]}: {', '.join(shown)}{more}"
-    if hearing.unsampled:
-        yield (
-            f"{hearing.unsampled:,} messages on further topics were not looked at. "
-            "The wildcards take those that are like the rest."
+def _wrapped(line: str) -> list[str]:
+    """The line as an item of a list, broken only between names."""
+    lines = ["-"]
+    for part in re.split("(?<=[,;]) ", line):
+        if len(lines[-1]) > 1 and len(lines[-1]) + len(part) > _WIDTH - 3:
+            lines.append(" ")
+        lines[-1] += f" {part}"
+    return lines
+
+
+def _home_assistant(plan: Plan, hearing: Hearing, settings: Settings) -> Iterator[str]:
+    given = settings.homeassistant
+    if hearing.discovery_prefix or given.enabled:
+        table: Table = {"enabled": True}
+        prefix = hearing.discovery_prefix or given.discovery_prefix
+        if prefix != "homeassistant":
+            table["discovery_prefix"] = prefix
+        yield from ("", "# Each stream becomes a device in Home Assistant.", "[homeassistant]")
+        yield from _assignments(table)
+    elif plan.has_home:
+        yield from (
+            "",
+            "# Nothing was heard of Home Assistant. For entities there, set this to true.",
         )
+        yield from ("[homeassistant]", "enabled = false")
 
 
 def _broker(settings: Settings) -> Iterator[str]:
@@ -66,15 +84,17 @@ def _broker(settings: Settings) -> Iterator[str]:
         yield "# The URL's query is not written here: give the whole URL in STREAMPHI_MQTT_URL."
 
 
-def _stream(name: str, table: Table) -> Iterator[str]:
-    if own := {setting: value for setting, value in table.items() if setting != "faults"}:
-        yield from ("", f"[streams.{toml(name)}]", *_assignments(own))
-    if faults := table.get("faults"):
+def _stream(name: str, stream: Stream) -> Iterator[str]:
+    heading = f"streams.{key(name)}"
+    tables = [(f"[{heading}]", stream.about, stream.settings)] if stream.settings else []
+    tables += [(f"[[{heading}.targets]]", *target) for target in stream.targets]
+    tables += [(f"[[{heading}.patterns]]", *pattern) for pattern in stream.patterns]
+    for header, about, table in tables:
         yield ""
-        yield "# Is a fault likely within ten minutes? It warns for at most 5% of the time."
-        yield f"[[streams.{toml(name)}.targets]]"
-        target = {"name": "fault_soon", "symbols": sorted(faults), "within": "10m"}
-        yield from _assignments(target | {"onset": "10m", "budget": 0.05})
+        if about:
+            yield comment(about)
+        yield header
+        yield from _assignments(table)
 
 
 def _assignments(table: Table) -> Iterator[str]:
@@ -85,4 +105,4 @@ def _assignments(table: Table) -> Iterator[str]:
         elif isinstance(value, list):
             yield from (f"{name} = [", *(f"    {toml(item)}," for item in value), "]")
         else:
-            yield from (f"{name}.{toml(key)} = {toml(item)}" for key, item in value.items())
+            yield from (f"{name}.{key(part)} = {toml(item)}" for part, item in value.items())

@@ -2,7 +2,9 @@
 
 import shlex
 import signal
+import socket
 import subprocess
+import threading
 
 from tests.e2e.servers import START_SECONDS, STREAMPHI, Client, clean_environment, streamphi
 from tests.e2e.test_readme import COMMANDS
@@ -44,3 +46,22 @@ def test_check_without_a_config_and_an_idle_daemon_point_to_it(broker, start_dae
     daemon = start_daemon()
     assert "streamphi suggest" in streamphi("check", "--broker", broker.url, "--seconds", 0).stdout
     daemon.wait_log("streamphi suggest")
+
+
+def test_a_broker_that_refuses_every_topic_leads_to_the_option():
+    """A stand-in that answers as EMQX's default access list does."""
+
+    def refuse(server):
+        with server.accept()[0] as client:
+            client.recv(4096)
+            client.sendall(b"\x20\x02\x00\x00")  # CONNACK
+            packet_id = client.recv(4096)[2:4]
+            client.sendall(b"\x90\x03" + packet_id + b"\x80")  # SUBACK, with a failure.
+            client.recv(4096)
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=refuse, args=[server], daemon=True).start()
+        done = streamphi("suggest", "--broker", f"mqtt://127.0.0.1:{server.getsockname()[1]}")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "refused the subscription to #" in done.stderr
+    assert "--topic" in done.stderr

@@ -10,11 +10,7 @@ from typer.testing import CliRunner
 from streamphi.cli import app
 from streamphi.cli.dead_targets import dead_targets
 from streamphi.settings import Settings
-from tests.suggest.suggesting import events, message, suggested
-
-
-def symbols(heard, later):
-    return [event[:3] for event in events(suggested(heard), heard + later)]
+from tests.suggest.suggesting import events, left_out, message, suggested, symbols
 
 
 def test_retained_and_announced_sensors_are_enough():
@@ -75,7 +71,8 @@ def test_a_hundred_thousand_topics_give_a_wildcard_and_crowd_nothing_out():
     config = suggested([*fleet, message("zigbee2mqtt/hall", {"occupancy": False})])
     assert len(config) < 2000
     later = [message("fleet/truck99999/state", "on"), message("zigbee2mqtt/a", {"occupancy": True})]
-    assert [e[:3] for e in events(config, later)] == [
+    assert "fleet/+/state" in left_out(config)
+    assert [e[:3] for e in events(config, later)][:2] == [
         ("fleet", "truck99999", "on"),
         ("house", None, "a"),
     ]

@@ -7,15 +7,14 @@ from tests.suggest.suggesting import START, events, message, suggested
 
 ZIGBEE = 'topic = "zigbee2mqtt/#", exclude = ["#/set", "#/availability"]'
 CHANGES = "changes_only = true"
-AUTO = f'{CHANGES}, bins = "auto"'
 HOME = f"""inputs = [
 {{ {ZIGBEE}, field = "occupancy", {CHANGES}, only = "true", stream = "house", symbol = "{{topic[1:]}}" }},
 {{ {ZIGBEE}, field = "contact", {CHANGES}, only = "false", stream = "house", symbol = "{{topic[1:]}}" }},
 {{ {ZIGBEE}, field = "action", stream = "house", symbol = "{{topic[1:]}} {{value}}" }},
 {{ {ZIGBEE}, field = "state", {CHANGES}, stream = "devices", symbol = "{{topic[1:]}} {{value}}" }},
-{{ {ZIGBEE}, field = "temperature", {AUTO}, stream = "readings/{{topic}}/temperature" }},
+{{ {ZIGBEE}, readings = {{ temperature = "temperature" }}, stream = "readings", key = "{{topic[1:]}}" }},
 {{ topic = "stat/+/POWER", {CHANGES}, stream = "devices", symbol = "{{topic[1]}} POWER {{value}}" }},
-{{ topic = "tele/+/SENSOR", field = "ENERGY.Power", {AUTO}, stream = "readings/{{topic}}/ENERGY/Power" }},
+{{ topic = "tele/+/SENSOR", readings = {{ "ENERGY.Power" = "ENERGY.Power" }}, stream = "readings", key = "{{topic[1]}}" }},
 {{ topic = "porch/binary_sensor/+/state", {CHANGES}, only = "ON", stream = "house", symbol = "porch {{topic[2]}}" }},
 {{ topic = "ha/binary_sensor/+/state", {CHANGES}, only = "on", stream = "house", symbol = "{{topic[2]}}" }},
 {{ topic = "+/status/switch:0", field = "output", {CHANGES}, stream = "devices", symbol = "{{topic[0]}} switch:0 output {{value}}" }},
@@ -83,13 +82,17 @@ def test_a_home_of_thirty_devices():
     messages = [*home()]
     wanted = events(HOME, messages)
     assert len({symbol.split(" s")[0] for s, _, symbol, *_ in wanted if s == "house"}) >= 21
-    assert sorted(events(suggested(messages), messages), key=str) == sorted(wanted, key=str)
+    given = events(suggested(messages), messages)
+    news = [event for event in given if event[0] != "heartbeats"]
+    assert sorted(news, key=str) == sorted(wanted, key=str)
+    watched = {name.rstrip("0123456789") for stream, _, name, *_ in given if stream == "heartbeats"}
+    assert watched == {"motion", "ground/back hall", "door", "climate", "tasmota"}
 
 
 PLANT = f"""inputs = [
-{{ topic = "plant/+/+/Status/StateCurrentStr", {CHANGES}, stream = "plant/{{topic[1]}}", key = "{{topic[2]}}" }},
-{{ topic = "plant/+/+/alarms", field = "active", newly_raised = true, stream = "plant/{{topic[1]}}", key = "{{topic[2]}}", symbol = "alarm {{value}}" }},
-{{ topic = "plant/oven/temp", {AUTO}, stream = "readings/{{topic}}" }},
+{{ topic = "plant/+/+/Status/StateCurrentStr", {CHANGES}, stream = "plant", key = "{{topic[1:3]}}" }},
+{{ topic = "plant/+/+/alarms", field = "active", newly_raised = true, stream = "plant", key = "{{topic[1:3]}}", symbol = "alarm {{value}}" }},
+{{ topic = "plant/oven/temp", readings = {{ temp = "@" }}, stream = "plant", key = "{{topic[1]}}" }},
 {{ topic = "werk", field = "zustand", {CHANGES}, key = "anlage", time = "zeit", symbol = "zustand {{value}}" }},
 {{ topic = "logs/+", field = "event", key = "sid", time = "ts" }},
 ]"""  # noqa: E501
@@ -123,7 +126,7 @@ def plant():
 def test_a_plant_with_its_service():
     messages = [*plant()]
     config, wanted = suggested(messages), events(PLANT, messages)
-    assert len({stream for stream, *_ in wanted}) == 5
+    assert len({stream for stream, *_ in wanted}) == 3
     assert sorted(events(config, messages), key=str) == sorted(wanted, key=str)
     assert '"plant/+/+/Status/StateCurrentStr"' in config
     assert 'symbols = ["Aborting", "Holding"]' in config
