@@ -1,7 +1,10 @@
 """Finding abnormal sessions: labelled HDFS logs, simulated changes, and streams with no faults."""
 
 import random
-from itertools import pairwise
+from itertools import compress, pairwise
+from statistics import fmean
+
+import numpy as np
 
 from benchmarks import streams
 from streamphi import Event, Learner
@@ -12,7 +15,7 @@ BASELINES = {
     "Unseen symbols": set,
     "Unseen pairs": lambda symbols: set(pairwise([None, *symbols])),
 }
-END, DEFAULT_WARM_UP, ANSWERS = "END", 100, 20
+END, DEFAULT_WARM_UP, ANSWERS, SHUFFLES = "END", 100, 20, 5
 
 
 def read(folder, name):
@@ -102,7 +105,15 @@ def hdfs_rows(sessions, labels):
     mixed, bad = sessions[start:], abnormal[start:]
     figure = f1(bad, len(mixed) // 5)
     yield row("F1 with no clean start, last four fifths", mixed, DEFAULT_WARM_UP, figure)
-    yield ["The same, with 20 labels", figure(ours(mixed, DEFAULT_WARM_UP, bad)), *["-"] * 3]
+    orders = [random.Random(seed).sample(range(len(mixed)), len(mixed)) for seed in range(SHUFFLES)]
+    others = [([mixed[at] for at in order], [bad[at] for at in order]) for order in orders]
+    worst = min(f1(b, len(mixed) // 5)(ours(s, DEFAULT_WARM_UP)) for s, b in others)
+    yield [f"The same, the worst of {SHUFFLES} shuffles", worst, *["-"] * 3]
+    yield [
+        "In the file's order, with 20 labels",
+        figure(ours(mixed, DEFAULT_WARM_UP, bad)),
+        *["-"] * 3,
+    ]
 
     normal = [s for s, is_bad in zip(sessions, abnormal, strict=True) if not is_bad][: start + 2000]
     release = normal[:start] + [[s[0], "simulated release", *s[1:]] for s in normal[start:]]
@@ -131,12 +142,62 @@ def other_rows(folder, most):
         yield row(title, faulty, sum(map(len, sessions[:start])), f1(bad, start))
 
 
+def cases_row(folder, name, most):
+    """The file as it is, with its cases under way together. The rules see them as they end."""
+    rows = streams.rows(folder, name)[:most]
+    learner = Learner(end_symbols=[END])
+    learner.learn_many([row["symbol"] for row in rows], keys=[row["case"] for row in rows])
+    cases, sessions = len({row["case"] for row in rows}), read(folder, name)[0]
+    flags = [baseline(features, sessions, DEFAULT_WARM_UP) for features in BASELINES.values()]
+    shares = [learner.totals().sessions_flagged / cases, *map(fmean, flags)]
+    return [f"`{name}`: cases flagged", *(f"{share:.2%}" for share in shares)]
+
+
+def auc(scores, abnormal):
+    """The chance that an abnormal session scores above a normal one."""
+    scores, abnormal = np.array(scores), np.array(abnormal)
+    leads = scores[abnormal, None] - scores[~abnormal]
+    return f"{(np.sign(leads).mean() + 1) / 2:.3f}"
+
+
+def score_row(title, sessions, abnormal, start):
+    """After a clean start. The simple rule is the share of a session's pairs that this lacked."""
+    learner = Learner(end_symbols=[END], warm_up=sum(map(len, sessions[:start])))
+    learner.judged_sessions()
+    keys = [str(at) for at, symbols in enumerate(sessions) for _ in symbols]
+    learner.learn_many([symbol for symbols in sessions for symbol in symbols], keys=keys)
+    judged = {int(each.key): each.score for each in learner.judged_sessions()}
+    seen = {pair for symbols in sessions[:start] for pair in pairwise(symbols)}
+    unseen = [fmean(pair not in seen for pair in pairwise(each)) for each in sessions[start:]]
+    scores = [judged.get(at, 0.0) for at in range(start, len(sessions))]
+    return [title, auc(scores, abnormal[start:]), auc(unseen, abnormal[start:])]
+
+
+def shuffled_rows(folder, most):
+    """Every tenth session of the second half has its events shuffled."""
+    for name in (name for name in (*OTHERS, "alarm_alpi") if name in streams.names(folder)):
+        sessions, dice = read(folder, name)[0][:most], random.Random(1)
+        start = len(sessions) // 2
+        bad = [at >= start and at % 10 == 0 for at in range(len(sessions))]
+        for symbols in compress(sessions, bad):
+            symbols[:-1] = dice.sample(symbols[:-1], len(symbols) - 1)
+        yield score_row(f"`{name}`, with simulated faults", sessions, bad, start)
+
+
 def main(options):
+    most, scored = 40 if options.quick else None, []
     header, labelled = ["", "streamphi", *BASELINES], options.folder.parent / "labelled"
     if "sessions_hdfs" in streams.names(labelled):
         sessions, labels = read(labelled, "sessions_hdfs")
         step = 20 if options.quick else 1
-        streams.print_table(header, hdfs_rows(sessions[::step], labels[::step]))
+        sessions, labels = sessions[::step], labels[::step]
+        streams.print_table(header, hdfs_rows(sessions, labels))
+        abnormal = [label == "abnormal" for label in labels]
+        scored.append(score_row("`sessions_hdfs`", sessions, abnormal, labels.count("train")))
     else:
         print(f"{labelled} has no sessions_hdfs.csv.gz, so its table is left out.\n")
-    streams.print_table(header, other_rows(options.folder, 40 if options.quick else None))
+    streams.print_table(header, other_rows(options.folder, most))
+    logs = (name for name in streams.names(labelled) if name.startswith("cases"))
+    streams.print_table(header, (cases_row(labelled, name, most and 50 * most) for name in logs))
+    scored += shuffled_rows(options.folder, most)
+    streams.print_table(["AUC of the score", "streamphi", "Share of unseen pairs"], scored)

@@ -190,6 +190,79 @@ def test_where_every_session_differs_the_rate_is_a_share_of_sessions():
     assert 5 <= len(raised(feed(learner, sessions[1000:]))) <= 40
 
 
+def test_where_every_session_differs_the_score_ranks_them_and_the_limits_are_told():
+    dice, calls = random.Random(0), [f"call{n}" for n in range(60)]
+
+    def trace(steps):
+        at = dice.randrange(60)
+        return [*(calls[at := (at + dice.choice(steps)) % 60] for _ in range(12)), "end"]
+
+    learner = trained([trace([1, 2]) for _ in range(300)], false_alarm_rate=0.01)
+    learner.judged_sessions()
+    alerts = feed(learner, [trace([1, 2] if n % 50 else [1, 7, 20]) for n in range(200)])
+    judged = sorted(learner.judged_sessions(), key=lambda each: -each.score)
+    odd = {"s0", "s50", "s100", "s150"}
+    assert len(judged) == 200 and {each.key for each in judged[:4]} == odd
+    assert {alert.key for alert in raised(alerts)} == {each.key for each in judged if each.flagged}
+    assert odd <= {alert.key for alert in raised(alerts)} and len(raised(alerts)) < 8
+    assert "can't be told from the usual variety" in learner._pipeline.sessions.notes()[0]
+    assert trained()._pipeline.sessions.notes() == []
+
+
+def test_a_flagged_session_scores_above_the_others_and_is_told_once():
+    learner = trained()
+    learner.judged_sessions()
+    feed(learner, [ORDER, ["login", "oops", "end"], GLANCE, ["login", "end"]])
+    judged = sorted(learner.judged_sessions(), key=lambda each: each.score)
+    assert [each.flagged for each in judged] == [False, False, True, True]
+    assert {each.key for each in judged[2:]} == {"s1", "s3"}
+
+
+def fines(count):
+    """A third are paid at once. The others get a reminder much later, and later still a penalty."""
+    steps = []
+    for n in range(count):
+        slow = [(300, "remind"), (900, "penalty"), (1000, "end")]
+        path = [(0, "fine"), *(slow if n % 3 else [(5, "pay"), (6, "end")])]
+        steps += [(n + after, str(n), symbol) for after, symbol in path]
+    return [Event(symbol, key=key) for _, key, symbol in sorted(steps)]
+
+
+def test_a_late_step_is_not_abnormal_because_only_quick_cases_have_ended():
+    learner, events = Learner(end_symbols=["end"], alerts=["session"]), fines(3000)
+    assert learner.learn(events[:2000]).alerts == []
+    assert len(raised(feed(learner, [["fine", "oops", "end"]]))) == 1  # A quick one is judged.
+    assert raised(learner.learn(events[2000:]).alerts) == []
+
+
+def test_a_verdict_blames_what_is_rare():
+    repaired = ["login", "view", "pay", "error", "retry", "end"]
+    learner = trained([repaired if n % 200 == 1 else ORDER for n in range(2000)])
+    (alert,) = feed(learner, [[*repaired[:-1], "ship", "end"]])
+    assert (alert.missing, alert.extra) == ([], ["error", "retry"])
+
+
+def test_a_rare_fault_among_the_first_sessions_does_not_stay_normal():
+    learner, stopped = Learner(end_symbols=["end"], alerts=["session"]), ["login", "end"]
+    feed(learner, [ORDER, stopped, *[ORDER] * 600])
+    assert len(raised(feed(learner, [stopped], "later"))) == 1
+
+
+@pytest.mark.parametrize("last", ["end", None])
+def test_a_session_may_end_by_its_events_mark(last):
+    learner = Learner(marked_ends=True, alerts=["session"])
+    for n, session in enumerate([*usual(100), ["login", "view", "pay", "end"]]):
+        events = [Event(symbol, key=str(n)) for symbol in session[:-1]]
+        learner.learn([*events, Event(last, key=str(n), end=True)])
+    assert [(alert.key, alert.missing) for alert in learner.raised()] == [("100", ["ship"])]
+
+
+def test_a_long_session_is_counted_whole():
+    learner = trained([["open", *["read", "write"] * 40, "end"]] * 100)
+    (alert,) = feed(learner, [["open", *["read", "write"] * 39, "end"]])
+    assert alert.counts["read"] == SymbolCount(39, (40, 40))
+
+
 @pytest.mark.parametrize(
     "odd", [["login", "oops", "worse", "end"], ["login", "end"], [*ORDER[:3], *ORDER[2:]]]
 )

@@ -72,11 +72,10 @@ class Suspects:
     BYTES = 350  # Of each, by tracemalloc, roughly.
 
     def __init__(self, saved: list[tuple[Reason, Suspect]]) -> None:
-        self.changes = 0  # Goes up when `admitted` may have changed.
         self._keep(saved)
 
     def _keep(self, pairs: list[tuple[Reason, Suspect]]) -> None:
-        self.all, self.changes = dict(pairs), self.changes + 1
+        self.all = dict(pairs)
         self.admitted = {reason: each for reason, each in pairs if each.admitted}
 
     def note(self, reason: Reason, number: int, nearest: Kind | None) -> Suspect:
@@ -87,7 +86,7 @@ class Suspects:
         return suspect
 
     def admit(self, reason: Reason, suspect: Suspect) -> None:
-        suspect.admitted, self.changes = True, self.changes + 1
+        suspect.admitted = True
         self.all[reason] = self.admitted[reason] = suspect
 
     def lapse(self, before: int) -> None:

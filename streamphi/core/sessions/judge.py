@@ -14,6 +14,7 @@ from streamphi.core.sessions.admission import (
     common_share,
 )
 from streamphi.core.sessions.kinds import Counts, Kind, Kinds, Pair, Symbols
+from streamphi.core.sessions.session import Session
 from streamphi.core.sessions.signals import (
     EXTRA,
     FAR,
@@ -31,6 +32,7 @@ from streamphi.core.sessions.signals import (
     Noise,
     Reason,
 )
+from streamphi.core.sessions.strangest import Strangest
 from streamphi.core.sessions.verdicts import Verdict, kind_signature, symbol_signature
 from streamphi.core.values import Stored, SymbolCount, checked_signature
 
@@ -38,8 +40,7 @@ MOST_LABELS, LABEL_BYTES = 10_000, 100  # Far more than people give by hand.
 REVIEW_EVERY = 256  # Sessions. A review costs about as much as a few of them.
 LAPSE = 2000  # Sessions without a release's kind, after which it counts as rolled back.
 FEW_KINDS = 64  # With more, a rare kind is nothing special.
-MOST_REMEMBERED = 64  # Nearest kinds. An incident repeats far fewer sets than this.
-LABELLED = "labelled abnormal"
+LABELLED, STRANGE = "labelled abnormal", "among the most surprising of recent sessions"
 
 Fired = dict[str, list[Reason]]
 
@@ -52,6 +53,8 @@ class Saved(Stored):
     number: int = 0  # Of the latest session, apart from those while frozen.
     trusted: int = 0
     warm: bool = False
+    scores: list[float] = []
+    spared: int = 0  # Sessions that stood out, and got the benefit of the doubt.
 
 
 class Judge:
@@ -63,13 +66,19 @@ class Judge:
         self._number, self._trusted, self._warm = saved.number, saved.trusted, saved.warm
         self._tolerances = signals.tolerances(self._rate, self._trusted)
         self.plain: set[str] = set()
-        self._nearests: dict[Symbols, Symbols] = {}
-        self._changes = 0
+        self._strangest, self._spared = Strangest(saved.scores, self._rate), saved.spared
 
     def saved(self) -> Saved:
         return Saved(
-            *(self.normal.saved(), self._noise, list(self._suspects.all.items()), self.labels),
-            *(self._number, self._trusted, self._warm),
+            normal=self.normal.saved(),
+            noise=self._noise,
+            suspects=list(self._suspects.all.items()),
+            labels=self.labels,
+            number=self._number,
+            trusted=self._trusted,
+            warm=self._warm,
+            scores=list(self._strangest.recent),
+            spared=self._spared,
         )
 
     def label(self, signature: str, normal: bool | None) -> None:
@@ -90,6 +99,11 @@ class Judge:
     @property
     def _regular(self) -> bool:
         return self._noise.shares.get(SET, 0.0) <= signals.REGULAR
+
+    @property
+    def _is_diverse(self) -> bool:
+        """Whether new kinds are everyday."""
+        return self._noise.shares.get(SET, 0.0) >= SURELY_COMMON
 
     def _quiet(self, signal: str) -> bool:
         sessions, shares = self.normal.sessions, self._noise.shares
@@ -116,6 +130,11 @@ class Judge:
             )
         return None
 
+    def let_pass(self, symbol: str) -> None:
+        """An open session has held this symbol without a flag, so others may too."""
+        if not self._label_of(symbol):  # Else `pardons` would vouch only for the first.
+            self.normal.know(symbol)
+
     def pardons(self, symbol: str) -> bool:
         """Whether a label vouches for the whole of the first session to bring this symbol."""
         return symbol not in self.normal.holders and self._label_of(symbol) is True
@@ -125,16 +144,41 @@ class Judge:
 
     # Whole sessions
 
-    def judge(
-        self, counts: Counts, pairs: list[Pair], trusted: bool, frozen: bool
-    ) -> Verdict | None:
-        """`counts` are in order of first appearance, and `pairs` are the new neighbours."""
+    def passes(self, session: Session, trusted: bool, frozen: bool) -> bool:
+        """Take a session that has ended. Unless it passes at a glance, `examine` must follow."""
         if not frozen:
             if not (trusted or self._warm):
                 self._end_warm_up()
             self._number += 1
             if self._number % REVIEW_EVERY == 0:
                 self._review()
+        if trusted or self.labels or self._is_diverse or not (kind := self._familiar(session)):
+            return False
+        if not frozen:  # All that `examine` would come to.
+            self.normal.repeat(kind, self._number)
+            self._noise.note({}, self.normal.sessions)
+        return True
+
+    def _familiar(self, session: Session) -> Kind | None:
+        normal, short = self.normal, not session.counts
+        events = hash(tuple(session.uncounted))
+        if short and (kind := normal.familiar.get(events)):
+            return kind
+        session.count(normal.pairs)
+        kind = (
+            None if session.pairs else normal.familiar.get(hash(frozenset(session.counts.items())))
+        )
+        if short and kind:
+            normal.remember(events, kind)
+        return kind
+
+    def examine(
+        self, session: Session, trusted: bool, doubtful: bool, frozen: bool
+    ) -> Verdict | None:
+        """Only a label flags a session that is trusted, or gets the benefit of the doubt."""
+        session.count(self.normal.pairs)
+        counts, pairs = session.counts, session.pairs
+        strange = self._is_diverse and self._strangest.takes(session.mean_bits, not frozen)
         symbols, unknown = frozenset(counts), []
         if not self.plain.issuperset(symbols):
             for symbol in counts:
@@ -148,21 +192,23 @@ class Judge:
         fired = self._fired(symbols, counts, pairs, unknown)
         pardoned = [symbol for symbol in unknown if self._label_of(symbol)]
         vouched = trusted or bool(pardoned) or (label is True and symbols not in self.normal.kinds)
-        if not vouched and (verdict := self._weigh(symbols, counts, fired, frozen)):
+        verdict = None if vouched else self._weigh(symbols, counts, fired, strange)
+        if verdict and doubtful and verdict.remark != LABELLED:
+            self._spared += 1
+            verdict, vouched = None, True
+        if verdict:
             if self.labels.get(verdict.signature):
                 return None
             if frozen or verdict.remark == LABELLED or not self._admits(symbols, fired):
                 return verdict
             verdict.admitted = True
-        else:
-            verdict = None
         if not frozen:
             if trusted:
                 self._trusted += 1
                 self._tolerances = signals.tolerances(self._rate, self._trusted)
             for symbol in pardoned:
                 self._suspects.admit((EXTRA, symbol), Suspect(self._number, self._number))
-            self._learn(symbols, counts, pairs, fired, vouched)
+            self._learn(symbols, counts, pairs, fired, vouched and not trusted)
         return verdict
 
     def _fired(
@@ -170,7 +216,7 @@ class Judge:
     ) -> Fired:
         """Every signal that the session sets off, quiet or not, the strongest first."""
         normal, fired = self.normal, Fired()
-        if unknown:
+        if not all(map(normal.holders.get, counts)):
             fired[SYMBOL] = [(EXTRA, symbol) for symbol in unknown]
         kind = normal.kinds.get(symbols)
         if kind is None:
@@ -201,7 +247,7 @@ class Judge:
         }
 
     def _weigh(
-        self, symbols: Symbols, counts: Counts, fired: Fired, frozen: bool
+        self, symbols: Symbols, counts: Counts, fired: Fired, strange: bool
     ) -> Verdict | None:
         against = self._against(fired) if fired else fired
         if SYMBOL in against:
@@ -210,24 +256,14 @@ class Judge:
             verdict = self._compared(kind_signature(symbols), symbols)
         elif against:
             verdict = self._miscounted(symbols, counts, against)
-        elif self._is_rare(counts, frozen):
-            verdict = self._compared(kind_signature(symbols), symbols, "its symbols are rare")
+        elif strange:
+            rare = self.normal.rare_among(counts)
+            verdict = Verdict(kind_signature(symbols), extra=rare, remark=STRANGE)
         else:
             return None
         if self.labels.get(verdict.signature) is False:
             verdict.remark = LABELLED
         return verdict
-
-    def _is_rare(self, counts: Counts, frozen: bool) -> bool:
-        """Where new kinds are everyday, only the rarest `false_alarm_rate` of sessions count."""
-        noise = self._noise
-        if noise.shares.get(SET, 0.0) < SURELY_COMMON:
-            return False
-        score = signals.rarity(counts, self.normal)
-        rare = noise.bar_is_set and score > noise.bar and frozenset(counts) not in self.normal.kinds
-        if not frozen:
-            noise.note_rarity(score, self._rate)
-        return rare
 
     def _learn(
         self, symbols: Symbols, counts: Counts, pairs: list[Pair], fired: Fired, vouched: bool
@@ -297,7 +333,7 @@ class Judge:
             if (room := room - holders * symbols) < 0:
                 break
             rarest = holders
-        rare = {symbol for symbol, holders in normal.holders.items() if holders <= rarest}
+        rare = {symbol for symbol, holders in normal.holders.items() if 0 < holders <= rarest}
         normal.forget([symbols for symbols in normal.kinds if symbols & rare])
         self.plain.clear()
 
@@ -322,14 +358,9 @@ class Judge:
     def _nearest(self, symbols: Symbols) -> Symbols:
         if symbols in self.normal.kinds:
             return symbols
-        changes = self.normal.changes + self._suspects.changes
-        if self._changes != changes or len(self._nearests) >= MOST_REMEMBERED:
-            self._changes, self._nearests = changes, {}
-        if symbols not in self._nearests:
-            admitted = self._suspects.admitted
-            may_add, may_lack = ({s for h, s in admitted if h == how} for how in (EXTRA, MISSING))
-            self._nearests[symbols] = self.normal.nearest(symbols, may_add, may_lack)
-        return self._nearests[symbols]
+        admitted = self._suspects.admitted
+        may_add, may_lack = ({s for h, s in admitted if h == how} for how in (EXTRA, MISSING))
+        return self.normal.nearest(symbols, may_add, may_lack)
 
     def _differences(self, symbols: Symbols) -> list[Reason]:
         nearest = self._nearest(symbols)
@@ -365,6 +396,28 @@ class Judge:
         partner = counts[kind.tied[symbol]]
         return (partner, partner) if tied else (kind.low[symbol], kind.high[symbol])
 
+    def notes(self) -> list[str]:
+        """What keeps verdicts from working well on this stream, in words."""
+        sessions, shares, notes = self.normal.sessions, self._noise.shares, []
+        if sessions < signals.LEAST_SESSIONS:
+            return [f"Verdicts need {signals.LEAST_SESSIONS} normal sessions, and have {sessions}."]
+        if self._is_diverse:
+            notes.append(
+                f"{shares[SET]:.0%} of recent sessions hold a set of symbols that none held before,"
+                " so a missing or extra step can't be told from the usual variety. The most"
+                " surprising sessions are flagged, at false_alarm_rate, and each has a score."
+            )
+        if not self._quiet(SYMBOL):
+            notes.append(
+                f"{shares[SYMBOL]:.0%} of recent sessions bring a new symbol, so that flags none."
+            )
+        if self._spared:
+            notes.append(
+                f"Slow sessions that stood out and were not flagged: {self._spared:,}. Too many"
+                " as slow were still open to know how such sessions go."
+            )
+        return notes
+
     # Memory
 
     def shrink(self) -> None:
@@ -374,4 +427,9 @@ class Judge:
     @property
     def memory_bytes(self) -> int:
         suspects = Suspects.BYTES * len(self._suspects.all)
-        return self.normal.memory_bytes + suspects + LABEL_BYTES * len(self.labels)
+        return (
+            self.normal.memory_bytes
+            + self._strangest.memory_bytes
+            + suspects
+            + LABEL_BYTES * len(self.labels)
+        )

@@ -4,9 +4,7 @@ A signal's noise is the share of learnt sessions that set it off just before the
 Only a quiet signal flags. Flagged sessions aren't learnt, so an incident makes no signal noisy.
 """
 
-import math
-
-from streamphi.core.sessions.kinds import Counts, Kind, Kinds
+from streamphi.core.sessions.kinds import Counts, Kind
 from streamphi.core.values import Stored
 
 # A session has a symbol that is not normal; holds no whole normal kind; lacks a symbol that nearly
@@ -30,19 +28,10 @@ DIVERSE = 0.5  # With a greater share of new kinds, a clean start can't have sho
 STRONG_NOISE, CLEAN_SYMBOL_NOISE = 0.01, 0.05  # See `tolerances`.
 MANY_SESSIONS = 200  # Even so, this many have shown how high a count goes.
 NOISE_WINDOW = 5000  # Sessions. Enough to measure the default `false_alarm_rate`.
-RAREST = 0.001  # A rarer symbol counts as this rare, so that scores don't grow with the stream.
-BAR_STEP = 1.03
-CHANCE_PASSES = 5  # A bar that is passed once a block on average is hardly ever passed more often.
 
 
-class Noise(Stored):
-    """`bar` is the score of rarity that about one session passes in each block of 1 / rate."""
-
+class Noise(Stored, forbid_unknown_fields=False):  # Format 2 also kept a bar for rarity here.
     shares: dict[str, float] = {}
-    bar: float = 0.0
-    bar_is_set: bool = False
-    in_block: int = 0
-    passes: int = 0
 
     def note(self, fired: dict[str, list[Reason]], sessions: int) -> None:
         """Session n weighs n squared, since everything is new in a stream's first sessions."""
@@ -51,18 +40,6 @@ class Noise(Stored):
             shares[signal] *= 1 - step
         for signal in fired:
             shares[signal] = shares.get(signal, 0.0) + step
-
-    def note_rarity(self, score: float, rate: float) -> None:
-        """The first block sets the bar. One with more passes than chance gives is an incident."""
-        self.in_block += 1
-        if self.bar_is_set:
-            self.passes += score > self.bar
-        else:
-            self.bar = max(self.bar, score)
-        if self.in_block * rate >= 1:
-            if self.bar_is_set and self.passes <= CHANCE_PASSES:
-                self.bar *= BAR_STEP ** (2 * self.passes - 1)
-            self.bar_is_set, self.in_block, self.passes = True, 0, 0
 
 
 def tolerances(rate: float, trusted: int) -> dict[str, float]:
@@ -94,13 +71,3 @@ def out_of_count(counts: Counts, kind: Kind | None, most: Counts) -> dict[str, l
         if low < high and count != counts[other]:
             fired.setdefault(TIED, []).append((MORE if count > counts[other] else FEWER, symbol))
     return fired
-
-
-def rarity(counts: Counts, normal: Kinds) -> float:
-    """The bits of a session's symbols, each by the share of sessions that hold it.
-
-    They are divided by the root of their number, so that neither long nor short sessions win.
-    """
-    holders, sessions = normal.holders, normal.sessions + 1
-    bits = -sum([math.log2(holders.get(symbol, 0) / sessions + RAREST) for symbol in counts])
-    return bits / math.sqrt(len(counts))

@@ -1,27 +1,34 @@
-"""Gathers each key's symbols, and raises one alert for each session that the judge flags."""
+"""Gathers each key's symbols, and raises one alert for each session that the judge flags.
+
+Quick sessions end first, so they alone say what is normal for a while. A slow session therefore
+gets the benefit of the doubt for as long as many as slow are still open: it is learnt, not flagged.
+"""
 
 import math
+from itertools import islice
 from typing import NamedTuple
 
-from msgspec import Struct, field
+import numpy as np
+from msgspec import field
 from msgspec.structs import replace
 
 from streamphi.core.kit.compiling import Array
 from streamphi.core.rows.batch import Rows
 from streamphi.core.rows.layout import CLOSE, EVENTS, MISSED, PASS
 from streamphi.core.sessions import judge
-from streamphi.core.sessions.kinds import Counts, Pair
+from streamphi.core.sessions.kinds import Counts
+from streamphi.core.sessions.session import EVENT_BYTES, MOST_UNCOUNTED, SESSION_BYTES, Session
 from streamphi.core.sessions.verdicts import LISTED, Verdict
 from streamphi.core.stage import Setup, Stage
 from streamphi.core.values import Alert, JudgedSession, Stored
 
 # Either, without another flagged session, clears the alert. So an incident is one standing alert.
 CALM_SESSIONS, CALM_SECONDS = 50, 300.0
-MOST_SYMBOLS = 1024  # Different ones in a session. Past that it counts as seen only in part.
-MOST_NEW_PAIRS = 256  # Of a session. The next sessions bring the rest.
 MOST_OPENERS = 256  # With more symbols that begin sessions, the first one tells nothing.
 OPENER = 0.1  # A symbol that began a lesser share of sessions may have begun only tails.
-SESSION_BYTES, SYMBOL_BYTES, PAIR_BYTES = 400, 40, 70  # By tracemalloc, roughly.
+SLOW = 1.5  # Times the mean span of the normal sessions.
+MANY_SLOW = 0.1  # Of the normal sessions. With fewer slow ones open, little is left to learn.
+FLAGGED_BITS = 100.0  # Added to the score of a flagged session, which so ranks above the others.
 
 
 class When(NamedTuple):
@@ -30,30 +37,13 @@ class When(NamedTuple):
     frozen: bool
 
 
-class Session(Struct, array_like=True, gc=False):
-    """`first` and `last` are the seq of its events, and `pairs` its neighbours that were new."""
-
-    key: str | None
-    first: int
-    last: int = 0
-    symbol: str = ""
-    counts: Counts = {}
-    pairs: list[Pair] = []
-    whole: bool = True  # If not, events may be missing through no fault of its own.
-    flagged: bool = False
-    pardoned: bool = False  # A label vouches for its new symbols.
-
-    @property
-    def memory_bytes(self) -> int:
-        return SESSION_BYTES + SYMBOL_BYTES * len(self.counts) + PAIR_BYTES * len(self.pairs)
-
-
 class Saved(Stored):
     rules: judge.Saved = field(default_factory=judge.Saved)
     open: list[Session] = []
     began: int | None = None  # The seq after which its warm-up began.
     openers: Counts = {}  # How many normal sessions each symbol began.
-    longest: int = 0  # The most events of the stream that a normal session has spanned.
+    longest: int = 0  # The most events of the stream that a normal session has spanned,
+    span: float = 0.0  # and their mean.
     gap_at: int = 0  # The seq at which events were last missed, or a key forgotten.
     calm_at: float = math.inf
     calm_sessions: int = 0
@@ -63,6 +53,8 @@ class Saved(Stored):
 
 
 class Sessions(Stage[tuple[()]]):
+    """`_open` is in the order in which the sessions began."""
+
     section = "sessions"
     groups = (("session", ""),)
 
@@ -79,9 +71,11 @@ class Sessions(Stage[tuple[()]]):
         elif state.began is None or state.gap_at < 0:  # It has not heard the events so far.
             state.began, state.gap_at = seq if state.began is None else state.began, seq
             state.open = [Session(key, seq, whole=False) for key in setup.keys.open_keys()]
+        state.span = state.span or float(state.longest)
         self._open, state.open = {each.key: each for each in state.open}, []
         self._trusted_until, self.due = (state.began or 0) + settings.warm_up, state.calm_at
         self._open_bytes = sum(each.memory_bytes for each in self._open.values())
+        self._passed = 0  # The first of the present rows whose time has yet to be looked at.
 
     def values(self) -> Saved:
         sessions = list(self._open.values())
@@ -100,40 +94,48 @@ class Sessions(Stage[tuple[()]]):
             for session in self._open.values():
                 session.whole = False
 
-    def _take_events(self, rows: Rows) -> None:
-        sessions, ends, frozen, seq = self._open, self._ends, rows.frozen, rows.first.seq - 1
-        plain, pairs = self.judge.plain, self.judge.normal.pairs
-        columns = rows.keys, rows.symbols, rows.column("now"), rows.column("ends")
-        for key, symbol, time, last in zip(*columns, strict=True):
-            if time >= self.due:
-                self._clear(When(seq, self.due, frozen), between=True)
-            seq += 1
-            if symbol is None:
-                if last:
-                    self._close(key, "", When(seq, time, frozen))
-                continue
-            session = sessions.get(key)
-            if session is None:
-                if key is None and not ends:
-                    continue
-                session = self._begin(key, symbol, seq)
-            elif (pair := (session.symbol, symbol)) not in pairs:
-                self._note_pair(session, pair)
-            session.last, session.symbol, counts = seq, symbol, session.counts
-            if symbol in counts:
-                counts[symbol] += 1
-            elif len(counts) < MOST_SYMBOLS:
-                counts[symbol] = 1
-                self._open_bytes += SYMBOL_BYTES
-                if symbol not in plain and not session.flagged:
-                    self._check(session, symbol, When(seq, time, frozen))
-            else:
-                session.whole = False
-            if last or symbol in ends:
-                self._close(key, "", When(seq, time, frozen))
+    # Events
 
-    def _begin(self, key: str | None, symbol: str, seq: int) -> Session:
+    def _take_events(self, rows: Rows) -> None:
+        """Every event passes this loop, so all that is seldom needed is left to others."""
+        sessions, plain, ends, seq = self._open, self.judge.plain, self._ends, rows.first.seq - 1
+        self._open_bytes += EVENT_BYTES * rows.count
+        self._passed = 0
+        columns = rows.keys, rows.symbols, rows.column("surprise_bits"), rows.column("ends")
+        for key, symbol, bits, last in zip(*columns, strict=True):
+            seq += 1
+            session = sessions.get(key) or self._begin(key, symbol, seq)
+            if session and symbol is not None:
+                session.last = seq
+                session.bits += bits
+                session.uncounted.append(symbol)
+                if symbol not in plain and not session.flagged:
+                    self._check(session, symbol, self._pass_to(rows, seq))
+                if len(session.uncounted) >= MOST_UNCOUNTED:
+                    self._open_bytes -= session.memory_bytes
+                    session.count(self.judge.normal.pairs)
+                    self._open_bytes += session.memory_bytes
+            else:
+                self._open_bytes -= EVENT_BYTES
+            if last or symbol in ends:
+                self._close(key, self._pass_to(rows, seq), timed_out=False)
+        if self.due < math.inf:
+            self._pass_to(rows, seq)
+
+    def _pass_to(self, rows: Rows, seq: int) -> When:
+        """Clear the alert if it fell due before this event."""
+        first, start = rows.first.seq, self._passed
+        self._passed = stop = seq - first + 1
+        time = rows.at(stop - 1, "now")
+        if self.due < math.inf and (stop - start > 1 or time >= self.due):
+            for at in np.flatnonzero(rows.table["now"][start:stop] >= self.due)[:1].tolist():
+                self._clear(When(first + start + at - 1, self.due, rows.frozen), between=True)
+        return When(seq, time, rows.frozen)
+
+    def _begin(self, key: str | None, symbol: str | None, seq: int) -> Session | None:
         """Soon after a gap, a session that begins as few do has lost its start."""
+        if symbol is None or (key is None and not self._ends):
+            return None
         state = self.state
         session = self._open[key] = Session(key, seq)
         if seq - state.gap_at <= 2 * state.longest:
@@ -141,23 +143,34 @@ class Sessions(Stage[tuple[()]]):
         self._open_bytes += SESSION_BYTES
         return session
 
-    def _note_pair(self, session: Session, pair: Pair) -> None:
-        if len(session.pairs) < MOST_NEW_PAIRS and pair not in session.pairs:
-            session.pairs.append(pair)
-            self._open_bytes += PAIR_BYTES
-
     def _check(self, session: Session, symbol: str, now: When) -> None:
         trusted = session.pardoned or now.seq <= self._trusted_until
-        if verdict := self.judge.objects_to(symbol, trusted):
-            self._flag(session, verdict, "", now)
         session.pardoned |= self.judge.pardons(symbol)
+        verdict = self.judge.objects_to(symbol, trusted)
+        if verdict and (verdict.remark or not self._is_doubtful(session, now)):
+            self._flag(session, verdict, "", now)
+        elif not now.frozen:
+            self.judge.let_pass(symbol)
+
+    def _is_doubtful(self, session: Session, now: When) -> bool:
+        """Whether it is slow, and many slow sessions have yet to show how such sessions go."""
+        slow_before = now.seq - SLOW * self.state.span
+        if session.first >= slow_before:
+            return False
+        many = math.ceil(MANY_SLOW * self.judge.normal.sessions)
+        if len(self._open) <= many:
+            return False
+        return next(islice(self._open.values(), many, None)).first < slow_before
+
+    # Closing
 
     def _take_closing(self, key: str | None, why: str | None, now: When) -> None:
         if why != "idle":
-            self._drop(key)
+            if (session := self._drop(key)) and session.flagged:
+                self._tell(session)
             self.state.gap_at = now.seq if why == "evicted" else self.state.gap_at
         elif session := self._open.get(key):
-            self._close(key, "timed out; ", now)
+            self._close(key, now, timed_out=True)
             if self._rests:  # It may come back, and then goes on from the middle.
                 self._open[key] = Session(key, now.seq, whole=False, flagged=session.flagged)
                 self._open_bytes += SESSION_BYTES
@@ -165,30 +178,54 @@ class Sessions(Stage[tuple[()]]):
     def _drop(self, key: str | None) -> Session | None:
         if session := self._open.pop(key, None):
             self._open_bytes -= session.memory_bytes
+            if session.counts:  # It may prove to have too many symbols.
+                session.count(self.judge.normal.pairs)
         return session
 
-    def _close(self, key: str | None, how: str, now: When) -> None:
-        state, session = self.state, self._drop(key)
-        if not (session and session.whole):
+    def _close(self, key: str | None, now: When, timed_out: bool) -> None:
+        if not (session := self._drop(key)):
             return
-        trusted = session.last <= self._trusted_until
-        verdict = self.judge.judge(session.counts, session.pairs, trusted, now.frozen)
-        if verdict and not verdict.admitted:
-            if not session.flagged:
-                self._flag(session, verdict, how, now)
+        if not session.whole:
+            if session.flagged:
+                self._tell(session)
             return
-        state.judged += not (trusted or session.flagged)
+        state, trusted = self.state, session.last <= self._trusted_until
+        verdict = None
+        if not self.judge.passes(session, trusted, now.frozen):
+            # One that has stalled is slow by its own fault.
+            doubtful = not (timed_out or session.flagged) and self._is_doubtful(session, now)
+            verdict = self.judge.examine(session, trusted, doubtful, now.frozen)
+        if not verdict or verdict.admitted:
+            state.judged += not (trusted or session.flagged)
+            self._accept(session, verdict, now)
+        elif not session.flagged:
+            self._flag(session, verdict, "timed out; " * timed_out, now)
+        if self.judged is not None and (session.flagged or not trusted):
+            self._tell(session)
+
+    def _accept(self, session: Session, admitted: Verdict | None, now: When) -> None:
+        state = self.state
         if not now.frozen:
-            state.longest = max(state.longest, session.last - session.first + 1)
-            opener = next(iter(session.counts))
+            span = session.last - session.first + 1
+            if span > state.longest:
+                state.longest = span
+            state.span += (span - state.span) / (self.judge.normal.sessions or 1)
+            opener = next(iter(session.counts or session.uncounted))
             if opener in state.openers or len(state.openers) < MOST_OPENERS:
                 state.openers[opener] = state.openers.get(opener, 0) + 1
         state.calm_sessions += 1
-        if verdict:
+        if admitted:
             state.admitted += 1
-            self._clear(now, verdict)
+            self._clear(now, admitted)
         elif self._standing and state.calm_sessions >= CALM_SESSIONS:
             self._clear(now)
+
+    def _tell(self, session: Session) -> None:
+        if self.judged is not None and (session.counts or session.uncounted):
+            score = session.mean_bits + FLAGGED_BITS * session.flagged
+            self.judged.append(JudgedSession(session.key, session.flagged, score))
+
+    # Alerts
 
     def _flag(self, session: Session, verdict: Verdict, how: str, now: When) -> None:
         state, session.flagged = self.state, True
@@ -207,6 +244,16 @@ class Sessions(Stage[tuple[()]]):
             alert.state = "cleared"
         self._book.add(alert, between=between)
 
+    # Reading, and memory
+
+    def notes(self) -> list[str]:
+        """What limits this stream's verdicts, in words."""
+        return self.judge.notes() if self.active else []
+
+    def totals(self) -> tuple[int, int, int]:
+        """Sessions judged and flagged, and admissions."""
+        return self.state.judged, self.state.flagged, self.state.admitted
+
     def shrink(self) -> None:
         self.judge.shrink()
 
@@ -215,10 +262,6 @@ class Sessions(Stage[tuple[()]]):
 
     def sizes(self) -> tuple[int, int]:
         return self._open_bytes, self.judge.memory_bytes
-
-    def totals(self) -> tuple[int, int, int]:
-        """Sessions judged and flagged, and admissions."""
-        return self.state.judged, self.state.flagged, self.state.admitted
 
 
 def _alert(verdict: Verdict, message: str, now: When) -> Alert:
