@@ -28,10 +28,8 @@ class OtherMessages:
         strict = () if given.readings or given.alive else given.topic
         self._exact = {topic for topic in strict if not has_wildcard(topic)}
         self._foreign = {"missing_field"}
-        if (
-            given.field or given.readings
-        ) and given.format == "text":  # Pictures, and fields with nothing to say.
-            self._foreign |= {"undecodable", "empty", "null"}
+        if (given.field or given.readings) and given.format == "text":
+            self._foreign |= {"undecodable", "empty", "null"}  # Pictures, and fields left blank.
         named = fields.placeholders(given.symbol) | fields.placeholders(given.stream)
         paths = [given.field, *given.readings.values(), *(named - {"value"})]
         outer = fields.first_names(given.each) if given.each else []
@@ -51,19 +49,14 @@ class OtherMessages:
 
     def is_plainly_other(self, message: LazyMessage) -> bool:
         """Whether the message surely gives only `other_message`, as most under a wildcard do."""
-        if self._needed is None or not (
-            self._noted or (self._misses >= PATIENCE and not self._matched)
-        ):
+        settled = self._noted or (self._misses >= PATIENCE and not self._matched)
+        if self._needed is None or not settled or message.topic in self._exact:
             return False
         try:
             content = message.content
         except Skip:
             return False
-        return (
-            type(content) is dict
-            and self._needed not in content
-            and message.topic not in self._exact
-        )
+        return type(content) is dict and self._needed not in content
 
     def reword(self, message: LazyMessage, skips: list[str], any_event: bool) -> None:
         """Put `other_message` in place of those of a message's skips that show no fault."""
