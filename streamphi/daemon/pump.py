@@ -65,6 +65,7 @@ class Pump:
         self._heard = Heard()  # Of the gathered events.
         self._count = 0
         self._waking = 0  # Gathered streams that are not awake.
+        self._behind = False  # Whether the last turn left messages unread.
         self._rebirths = Rebirths(partial(connection.send, retain=False))
 
     async def run(self) -> None:
@@ -94,7 +95,7 @@ class Pump:
         while True:
             if not registry.postponed:
                 await self._connection.wait()
-            registry.resume(_WAKING_STREAMS)
+            registry.resume(_WAKING_STREAMS, behind=self._behind)
             if registry.crowded:
                 await self._committer.now()  # After which streams can go to sleep.
                 await asyncio.sleep(TURN_SECONDS)
@@ -118,7 +119,8 @@ class Pump:
         self._learn_gathered()  # Before a commit can acknowledge their messages.
         self._connection.flush()
         self._committer.soon()
-        return message is None
+        self._behind = message is not None
+        return not self._behind
 
     def _lose(self, messages: int, where: str) -> None:
         """Stopping would cure nothing: the broker would send the same messages again."""
@@ -188,7 +190,8 @@ class Pump:
     ) -> None:
         """One message's events get one prediction, for the last one's key."""
         registry = self._registry
-        awake = registry.find(name, later=later) or registry.begin(name, later=later)
+        awake = registry.find(name, later=later, behind=self._behind)
+        awake = awake or registry.begin(name, later=later)
         if awake is None:
             log_skips(self._status, ["too_many_streams"] * (len(events) if each else 1), name)
             return
