@@ -13,6 +13,7 @@ from streamphi.wire.topics import matches
 FILTERS = 40  # The most that a person will read in one input.
 _ZIGBEE_EXCLUDES = ("#/bridge/#", "#/set/#", "#/get/#", "#/availability")
 _COMMANDS = [f"#/{level}/#" for level in ("set", "get", "cmd", "command", "Command")]
+_READINGS = 200  # In one input.
 _LONG = 10  # Filters. Past so many, a wildcard with exclusions may be shorter.
 
 
@@ -81,7 +82,8 @@ def _bundled(ranked: list[Group]) -> list[Group]:
 def _fits(group: Group, bundle: Group) -> bool:
     named = bundle.settings["readings"]
     free = all(named.get(name, path) == path for name, path in group.settings["readings"].items())
-    return free and not (group.topics & bundle.rivals or group.rivals & bundle.topics)
+    has_room = len(named) < _READINGS
+    return free and has_room and not (group.topics & bundle.rivals or group.rivals & bundle.topics)
 
 
 def _join(group: Group, bundle: Group) -> None:

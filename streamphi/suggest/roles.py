@@ -130,11 +130,9 @@ def _counts_pieces(column: Column) -> bool:
 
 def _of_flag(column: Column) -> Role | str | None:
     named_as_flag = column.name & (known.PLACE | known.SWITCH) or known.is_hazard(column.name)
-    if column.distinct <= {"0", "1"} and not named_as_flag:
-        if len(column.distinct) == 1 or column.name & known.STATE:
-            return None  # Perhaps the first values of a code or a number.
-    elif column.distinct <= {"0", "1"} and column.name & known.MEASURE:
-        return None
+    unclear = not named_as_flag and (len(column.distinct) == 1 or column.name & known.STATE)
+    if column.distinct <= {"0", "1"} and (unclear or column.name & known.MEASURE):
+        return None  # Perhaps the first values of a code or a number.
     if known.is_hazard(column.name):
         return Role.HAZARD
     if column.on_a_timer and column.repeats == 0 and not named_as_flag:

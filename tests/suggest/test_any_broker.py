@@ -119,3 +119,13 @@ def test_with_nothing_usable_it_says_why_and_prints_no_config(tmp_path):
     assert (done.exit_code, done.stdout) == (2, "")
     assert "nothing to forecast in 1 messages" in done.stderr
     assert "a/rssi" in done.stderr
+
+
+def test_thousands_of_unlike_numbers_give_a_config_that_loads():
+    heard = [
+        message(f"zigbee2mqtt/d{chr(0x100 + n)}", {f"temp{n}_{k}": value for k in range(30)})
+        for n in range(40)
+        for value in (0, 1)
+    ]
+    inputs = Settings.model_validate(tomllib.loads(suggested(heard))).inputs
+    assert sum(len(each.readings) for each in inputs) == 1200
