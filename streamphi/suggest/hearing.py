@@ -12,8 +12,9 @@ from streamphi.suggest.announcements import Announced, announced, discovery_pref
 from streamphi.suggest.brands import FRIGATE, brand_of
 from streamphi.suggest.left_out import LeftOut
 from streamphi.suggest.samples import FEW_VALUES, Path, Sample, Source, Value
-from streamphi.wire.payloads import JSON_OPENERS, json_of, scalar_text, text_of
+from streamphi.wire.payloads import JSON_OPENERS, json_of, text_of
 from streamphi.wire.remembered import RememberedValues
+from streamphi.wire.scalars import scalar_text
 from streamphi.wire.skips import Skip
 from streamphi.wire.sparkplug import SparkplugReader
 from streamphi.wire.sparkplug_topics import NAMESPACE
