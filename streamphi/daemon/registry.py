@@ -348,7 +348,7 @@ class Registry:
     def _measure(self, awake: Awake, stream: Stream) -> None:
         awake.measured_at = time.monotonic()
         self.awake.resize(awake, stream.memory_bytes)
-        self._timers.set(awake.name, stream.learner.next_due)
+        self._timers.set(awake.name, stream.next_due)
 
 
 def _size(tail: Tail) -> int:
