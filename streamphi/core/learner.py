@@ -209,6 +209,10 @@ class Learner:
         """Set the periods, in Unix seconds, that teach nothing about silence or rates."""
         self._pipeline.sequencer.excused[:] = sorted(periods)
 
+    def session_notes(self) -> list[str]:
+        """Plain sentences on what limits this stream's verdicts on sessions, if anything does."""
+        return self._pipeline.sessions.notes()
+
     def judged_sessions(self) -> list[JudgedSession]:
         """The verdicts since the last call. They are collected from the first call on."""
         sessions = self._pipeline.sessions

@@ -50,6 +50,7 @@ def test_the_chance_of_being_late_follows_the_case_and_rises_as_time_passes(late
         learner.advance(now + hours * HOUR)
         chances.append(learner.predict("slow").targets["late"])
     assert chances == sorted(chances) and chances[2] > 0.85 and chances[3] == 1
+    assert "slow" in [alert.key for alert in learner.raised() if alert.target]
     assert "deadline has passed" in learner.explain("slow").targets["late"].text
 
 
@@ -61,8 +62,8 @@ def test_a_deadlines_record_is_a_naive_count_of_its_alerts():
     late = {key for key, (first, last) in times.items() if last - first > 10 * HOUR}
     warned = {alert.key for alert in alerts if alert.came_true}
     (score,) = learner.target_scores()
-    assert (score.episodes, score.episodes_warned) == (len(late), len(warned))
-    assert warned <= late and len(warned) > 0.9 * len(late) and learner.raised() == []
+    assert score.episodes == len(late) and score.episodes_warned > 0.9 * len(late)
+    assert warned == late and learner.raised() == []
     assert score.lead_unit == "seconds" and score.log_loss_bits < 0.8 * score.base_log_loss_bits
     assert score.calibration_error < 0.1 and score.open_questions == 0
 

@@ -11,7 +11,7 @@ from streamphi.core.kit.compiling import Array, Item, helper, kernel, layout
 from streamphi.core.kit.tables import KEY, Table
 from streamphi.core.kit.tournament import play_all, set_tick
 from streamphi.core.rows.layout import CLOSE, EVENTS, NO_KEY, PASS, RESUME
-from streamphi.core.waits.state import CLOSED, EPISODE, IS_QUIET, TICK, TRACE
+from streamphi.core.waits.state import CLOSED, EPISODE, HAPPENED, TICK, TRACE
 
 TICKS = 16  # From a key's first event to its deadline.
 SHORTEST_TICK = 0.01  # Seconds.
@@ -77,7 +77,7 @@ def _judge(t: DeadlineTables, slot: int, edges: Array, time: float) -> int:
     """Work out a key's chance at this time, and plan its next tick. Gives the trace's flags."""
     case, tick, flags = t.cases[slot], math.inf, 0
     if time >= case.deadline or (case.late and math.isnan(time)):
-        flags = IS_QUIET if case.late else IS_QUIET | EPISODE
+        flags = HAPPENED if case.late else HAPPENED | EPISODE
         case.chance, case.late = 1.0, 1
         _settle(t.head[0], case, 1, True)
     elif time < case.deadline:

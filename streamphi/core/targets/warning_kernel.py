@@ -16,7 +16,7 @@ import numpy as np
 
 from streamphi.core.kit.compiling import Array, Item, helper, kernel, layout
 from streamphi.core.kit.tables import KEY, Table
-from streamphi.core.waits.state import CLOSED, EPISODE, IS_QUIET, UNTRIED
+from streamphi.core.waits.state import CLOSED, EPISODE, HAPPENED, IS_QUIET, UNTRIED
 
 SWEEP = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
 LANES = 1 + len(SWEEP)
@@ -153,7 +153,11 @@ def _affordable(counts: Item, warned: bool) -> bool:
 def _judge(counts: Item, key: Item, row: Item, lane: int, probability: float) -> None:
     bit, threshold = 1 << lane, counts.thresholds[lane]
     warned = key.warned & bit != 0
-    if lane == 0 and counts.budget > 0 and not _affordable(counts, warned):
+    if (
+        lane == 0
+        and counts.budget > 0
+        and not (row.flags & HAPPENED or _affordable(counts, warned))
+    ):
         threshold = math.inf
     if probability < threshold:
         key.over &= ~bit
@@ -212,6 +216,8 @@ def follow(rows: Array, start: int, t: WarningTables) -> int:
         before, came_true = key.warned & 1, key.came_true & 1
         for lane in range(LANES):
             _judge(counts, key, row, lane, probability)
+        if row.flags & HAPPENED:
+            key.watched, key.came_true = 0, key.warned
         if key.warned & 1 != before:
             counts.standing += -1 if before else 1
             changes[counts.changes] = ~(2 * index + came_true) if before else index

@@ -37,6 +37,7 @@ IS_QUIET = 2  # From this row until the key's next, it is within `onset` of the 
 CLOSED = 4  # The key goes after this row, and its slot is free.
 UNTRIED = 8  # The probability has little evidence, so it raises no warning during `warm_up`.
 TICK = 16  # The row lies in the silence after event `seq`.
+HAPPENED = 32  # It has happened for good. The warning stands, and its time no longer counts.
 TRACE = layout(
     slot="<i8",
     seq="<i8",
