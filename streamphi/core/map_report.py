@@ -65,11 +65,17 @@ class Named(Struct, tag_field="kind", tag="named"):
     name: str
 
 
+class Learnt(Struct, tag_field="kind", tag="learnt"):
+    """A state of a learnt machine, with its commonest way in. None is the start of the history."""
+
+    way: list[str | None]
+
+
 class AtStart(Struct, tag_field="kind", tag="start"):
     """A machine that counts has seen no event yet."""
 
 
-Meaning = Context | Merged | Since | Run | Named | AtStart
+Meaning = Context | Merged | Since | Run | Named | Learnt | AtStart
 
 
 class ActionRewards(Struct):

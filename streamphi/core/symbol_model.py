@@ -8,7 +8,7 @@ import numpy as np
 
 from streamphi.core.explanation import NextExplanation
 from streamphi.core.kit.compiling import Array, direct
-from streamphi.core.kit.packing import pack, require, values_of
+from streamphi.core.kit.packing import below, pack, require, values_of
 from streamphi.core.kit.tables import KEY, Axis, kept, resized
 from streamphi.core.map_report import MapReport
 from streamphi.core.model import Model
@@ -22,6 +22,7 @@ from streamphi.core.symbols.engine.coder import Coder
 from streamphi.core.symbols.engine.columns import Columns, SavedColumns
 from streamphi.core.symbols.engine.recoding import next_room_at
 from streamphi.core.symbols.engine.state import Told
+from streamphi.core.symbols.engine.steady import steady_trust
 from streamphi.core.symbols.engine.stepping import DUE, EXPECTED, UNUSUAL, learn_events
 from streamphi.core.symbols.engine.trie import NODES
 from streamphi.core.symbols.readout.chain import CountedMap
@@ -94,12 +95,16 @@ class SymbolModel(Model):
         self._learn = direct(learn_events, *example)
         self._make_room()
         if self.selector.deposed:
-            self.select()
+            self._select()
         elif self.forecaster.counted is None:
             self.forecaster.refresh()
 
     def freeze(self, frozen: bool) -> None:
-        self.engine.head["frozen"] = self.frozen = frozen
+        head, s = self.engine.head, self.engine.state
+        if frozen and not self.frozen and not head["arrears"]:
+            head["trust"] = steady_trust(s.window, float(head["trust"]))
+            s.scratch.work["predicted"], self._lone_slot = 0, -1
+        head["frozen"] = self.frozen = frozen
         self._calm_until = 0
 
     def resize(self, axis: Axis, length: int) -> None:
@@ -168,6 +173,7 @@ class SymbolModel(Model):
                 # What was told so far names nodes and states that may now change.
                 said = self._say(rows, told, said, done - 1) if saying else 0
                 self._tend(outcome)
+                told = self.reader.widened(told)
         if saying:
             self._say(rows, told, said, done)
         self._lone_slot = rows.first.slot if told is self._lone and not rows.first.ends else -1
@@ -244,7 +250,7 @@ class SymbolModel(Model):
                 column, alphabet = self._coder.crowded.popitem()
                 self.forget(column, alphabet, self._coder.least_used(column, alphabet))
             if self.selector.selection_is_due():
-                select_into(outcome, self.select, self.timer)
+                select_into(outcome, self._select, self.timer)
                 return
         except Exception as fault:
             self.fault = fault
@@ -253,8 +259,11 @@ class SymbolModel(Model):
             self.forecaster.refresh()
 
     def select(self) -> Switch | None:
-        switch = self.selector.select()
-        if switch:
+        return self._select(forced=True)
+
+    def _select(self, forced: bool = False) -> Switch | None:
+        machine, switch = self.columns.learnt, self.selector.select(forced)
+        if switch or self.columns.learnt is not machine:
             self.reader.forget()
         self._make_room()
         self.forecaster.refresh()
@@ -326,15 +335,23 @@ class SymbolModel(Model):
         return {
             "alphabets": pack(ALPHABETS_VERSION, alphabets, {}),
             "selection": pack(SELECTION_VERSION, selection, {}),
-            **sections.to_sections(self.engine.state),
+            **sections.to_sections(self.engine.state, self.engine.past),
         }
 
 
 def _restored(settings: ModelSettings, snapshot: Snapshot) -> tuple[Columns, Alphabet]:
     saved = values_of(snapshot, "alphabets", ALPHABETS_VERSION, _Alphabets)
-    engine = Engine(settings, sections.from_sections(snapshot, saved.columns.families))
+    state, past = sections.from_sections(snapshot, saved.columns.families)
+    engine = Engine(settings, state, past)
     require(len(saved.symbols.names) == engine.head["symbols"] + 1, "names")
     for lens in saved.columns.lenses:
         require(0 < lens.family < saved.columns.families, "lenses")
         require(all(0 <= at < len(engine.state.scratch.row) for at in lens.columns), "lenses")
+    machine, own = saved.columns.learnt, [each for each in saved.columns.lenses if each.learnt]
+    require(len(own) == bool(machine) == bool(state.moves.size), "learnt machine")
+    if machine:
+        codes = list(machine.states)
+        require(machine.start in codes and below(np.array(codes), len(state.moves)), "states")
+        require(np.isin(state.moves[codes], codes).all(), "machine's moves")
+        require(below(state.histories[:, own[0].columns[0], 0], len(state.moves)), "states")
     return Columns(engine, saved.columns), Alphabet.restore(settings.max_symbols, saved.symbols)

@@ -10,8 +10,14 @@ from streamphi.core.kit.lanes import LANES
 from streamphi.core.options import ModelSettings
 from streamphi.core.symbols.engine import state as st
 from streamphi.core.symbols.engine.active import DISCOUNT
-from streamphi.core.symbols.engine.biases import BIASES_PER_EXTRA, FIXED_BIASES, TIME_BIASES
+from streamphi.core.symbols.engine.biases import (
+    BIASES_PER_EXTRA,
+    FIXED_BIASES,
+    TIME_BIASES,
+)
 from streamphi.core.symbols.engine.counting import MOMENT, WALK, Window, lens_record, most_added
+from streamphi.core.symbols.engine.learnt_machine import NO_MOVES
+from streamphi.core.symbols.engine.past import Past
 from streamphi.core.symbols.engine.pruning import pruned, scale_counts
 from streamphi.core.symbols.engine.rest import FIRST_SHARES
 from streamphi.core.symbols.engine.scores import configure, new_held, new_scores
@@ -44,6 +50,16 @@ def scratch_for(blend: st.Blend, columns: int, timed: bool) -> st.Scratch:
     )
 
 
+def no_questions(keys: int, scratch: st.Scratch) -> dict[str, Array]:
+    """The tables of pending questions, by their names in the state."""
+    shape = keys, st.PENDING_STEPS
+    return {
+        "pending": np.zeros(shape, st.QUESTION),
+        "pending_inputs": np.zeros((*shape, scratch.inputs.shape[1]), np.int8),
+        "pending_cells": np.zeros((*shape, scratch.bias_cells.shape[1]), np.int32),
+    }
+
+
 def first_head() -> Array:
     head = np.zeros(1, st.HEAD)
     head["unit"], head["discount"], head["trust"] = 1, DISCOUNT, 0.5
@@ -54,6 +70,7 @@ def first_head() -> Array:
 def first_state() -> st.State:
     slots, biases = np.zeros((64, LANES), np.uint16), np.zeros((128, 2), np.float32)
     blend = st.Blend(slots, biases, first_weights(1, 0), np.zeros(0, st.EXTRA))
+    scratch = scratch_for(blend, 1, False)
     return st.State(
         head=first_head(),
         scores=new_scores(),
@@ -64,17 +81,21 @@ def first_state() -> st.State:
         keys=np.zeros(2, st.KEY),
         published=np.zeros(2, st.PUBLISHED),
         symbols=np.zeros(16, st.SYMBOL),
+        moves=NO_MOVES,
         window=Window(np.zeros((64, 1), np.uint16), np.zeros(64, MOMENT)),
         blend=blend,
-        scratch=scratch_for(blend, 1, False),
+        scratch=scratch,
+        **no_questions(2, scratch),
     )
 
 
 class Engine:
     """`state` is replaced whenever an array is, so hold on to none of its parts but `head`."""
 
-    def __init__(self, settings: ModelSettings, state: st.State | None = None) -> None:
-        self.settings = settings
+    def __init__(
+        self, settings: ModelSettings, state: st.State | None = None, past: Past | None = None
+    ) -> None:
+        self.settings, self.past = settings, past or Past()
         self.state = s = state or first_state()
         self.head = s.head[0]
         self.prunes = self.memory_bytes = 0
@@ -104,7 +125,9 @@ class Engine:
             self._prune_slots(limit // 2, room=limit)
 
         s, learnt = self.state, int(self.head["learnt"])
-        margin = most_added(s.lenses)
+        if learnt >= self.past.due:
+            self.past.keep(s.window, learnt, s.trie.used[NODES], limit)
+        due, margin = min(due, self.past.due), most_added(s.lenses)
         trie = with_room(s.trie, *margin)
         free = [
             len(a) - m for a, m in zip((trie.nodes, trie.cells, trie.tails), margin, strict=True)
@@ -153,7 +176,9 @@ class Engine:
         parts = (
             array for part in self.state for array in (part if isinstance(part, tuple) else (part,))
         )
-        self.memory_bytes = sum(array.nbytes for array in parts)
+        self.memory_bytes = sum(
+            each.nbytes for each in (*parts, self.past.symbols, self.past.backs)
+        )
 
     def _prune_trie(self, nodes: int, cells: int, spare: float = 0.0) -> None:
         self.state = self.state._replace(trie=pruned(self.state.trie, nodes, cells, spare))
@@ -203,8 +228,12 @@ class Engine:
         weights = first_weights(len(s.blend.weights), len(extras))
         weights[:, : s.blend.weights.shape[1]] = s.blend.weights
         blend = s.blend._replace(extras=extras, weights=weights)
+        scratch = scratch_for(blend, len(s.scratch.row), self.head["timed"])
         self.state = s._replace(
-            blend=blend, scratch=scratch_for(blend, len(s.scratch.row), self.head["timed"])
+            blend=blend,
+            scratch=scratch,
+            pending_inputs=grown(s.pending_inputs, scratch.inputs.shape[1], axis=2),
+            pending_cells=grown(s.pending_cells, scratch.bias_cells.shape[1], axis=2),
         )
 
 

@@ -20,13 +20,14 @@ OWNERS = (
     *("own", "own", "own", "bag", "order 1", "constant", "constant"),
 )
 FIXED_BIASES, TIME_BIASES, BIASES_PER_EXTRA = len(OWNERS), 2, 2
+_PLACES = (1 << 24) - 1  # A cell keeps more bits than the table needs, as that may grow.
 RATE, DECAY, FIRST_SQUARE = 0.045, 0.998, 0.133
 
 
 @helper
 def _use(s: State, step: int, k: int, odd: int, feature: int) -> None:
-    cell = s.scratch.bias_cells[step, k] = (feature >> 36 << 1 | odd) & (len(s.blend.biases) - 1)
-    prefetch(s.blend.biases, 2 * cell)
+    cell = s.scratch.bias_cells[step, k] = (feature >> 36 << 1 | odd) & _PLACES
+    prefetch(s.blend.biases, 2 * (cell & (len(s.blend.biases) - 1)))
 
 
 @helper
@@ -81,7 +82,7 @@ def find_biases(s: State, step: int, source: int, symbol: int, places: int) -> N
 def sum_biases(s: State, step: int) -> float:
     total = 0.0
     for cell in s.scratch.bias_cells[step]:
-        total += s.blend.biases[cell, 0]
+        total += s.blend.biases[cell & (len(s.blend.biases) - 1), 0]
     return total
 
 
@@ -90,6 +91,7 @@ def train_biases(s: State, step: int, error: float) -> None:
     """An AdaGrad step. The biases are added up, so more of them take smaller steps."""
     cells = s.scratch.bias_cells[step]
     rate = RATE * (6 / len(cells)) ** 0.3
-    for cell in cells:
+    for each in cells:
+        cell = each & (len(s.blend.biases) - 1)
         square = s.blend.biases[cell, 1] = s.blend.biases[cell, 1] * DECAY + error * error
         s.blend.biases[cell, 0] += rate * error / math.sqrt(square + FIRST_SQUARE)

@@ -15,7 +15,6 @@ from streamphi.core.symbols.engine.rest import (
     find_levels,
     logistic,
     rest_probability,
-    train_rest,
     weigh_rest,
 )
 from streamphi.core.symbols.engine.slots import ORDERS, places_of
@@ -59,6 +58,18 @@ def _after(source: int, views: int) -> int:
 
 
 @helper
+def answer(s: State, step: int) -> None:
+    """Work out the chance of a yes, from a question's inputs, sets and biases."""
+    asked, inputs = s.scratch.steps[step], s.scratch.inputs
+    width, odds = inputs.shape[1], sum_biases(s, step)
+    for lane in range(0, width, LANES):
+        for k in range(min(len(asked.sets), len(s.blend.weights))):
+            at = 2 * (asked.sets[k] * width + lane)
+            odds += dot(s.blend.weights, at, inputs, step * width + lane)
+    asked.yes = logistic(odds)
+
+
+@helper
 def _ask(s: State, history: Array, key: int) -> None:
     """Put the question about the newest symbol that the source has left."""
     work, inputs = s.scratch.work[0], s.scratch.inputs
@@ -77,13 +88,11 @@ def _ask(s: State, history: Array, key: int) -> None:
     asked.sets[3] = BY_HITS + 2 * (s.keys[key].hits & 7) + later
     asked.sets[4] = BY_SYMBOL + 2 * min(symbol, LAST_OWN_SET)
     asked.sets[5] = BY_SYMBOL + 2 * min(work.last, LAST_OWN_SET) + 1
-    width, odds = inputs.shape[1], sum_biases(s, step)
+    width = inputs.shape[1]
     for lane in range(0, width, LANES):
-        above, own = STEPS * width + lane, step * width + lane
-        log_ratio(inputs, own, inputs, above, inputs, above + width)
-        for k in range(min(len(asked.sets), len(s.blend.weights))):
-            odds += dot(s.blend.weights, 2 * (asked.sets[k] * width + lane), inputs, own)
-    asked.yes = logistic(odds)
+        above = STEPS * width + lane
+        log_ratio(inputs, step * width + lane, inputs, above, inputs, above + width)
+    answer(s, step)
 
 
 @helper
@@ -148,5 +157,3 @@ def train(s: State, key: int, symbol: int) -> None:
             train_biases(s, step, error)
         if answered:
             return
-    if work.steps < head.symbols:
-        train_rest(s, symbol > head.symbols)

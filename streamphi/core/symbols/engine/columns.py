@@ -1,4 +1,4 @@
-"""What a stream knows besides its symbols: side fields, times and users' machines.
+"""What a stream knows besides its symbols: side fields, times and machines' states.
 
 Each gets a column of the history when it first appears. Side fields and machines also get lenses,
 over which maps compete, and all three give the blend further contexts.
@@ -8,9 +8,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from streamphi.core.kit.compiling import Array
 from streamphi.core.symbols.engine.alphabet import Alphabet, SavedAlphabet
 from streamphi.core.symbols.engine.arrays import Engine
 from streamphi.core.symbols.engine.counting import MAX_WIDTH, lens_record
+from streamphi.core.symbols.engine.learnt_machine import LearntMachine
 from streamphi.core.symbols.engine.state import MISSING
 from streamphi.core.symbols.engine.trie import ACTIVE, ROOT
 from streamphi.core.symbols.engine.user_machine import Machine
@@ -26,7 +28,13 @@ class Lens(Stored):
     family: int
     columns: tuple[int, ...]
     missed_bits: float = 0.0
-    machine: str | None = None
+    machine: str | None = None  # The name of a user's machine.
+    learnt: bool = False
+
+    @property
+    def is_machine(self) -> bool:
+        """Whether it reads a machine's state, and so has one map."""
+        return self.learnt or bool(self.machine)
 
 
 class SavedColumns(Stored):
@@ -36,6 +44,7 @@ class SavedColumns(Stored):
     machines: dict[str, tuple[int, str]]  # The column, and the table as it was defined.
     time: int
     ignored: int
+    learnt: LearntMachine | None = None
 
 
 class Columns:
@@ -59,6 +68,7 @@ class Columns:
             if saved.machines.get(table.name, (0, ""))[1] == table.model_dump_json()
         }
         self.lenses = [lens for lens in saved.lenses if lens.machine in (None, *self.machines)]
+        self.learnt = saved.learnt
         self._install_lenses()
 
     def saved(self) -> SavedColumns:
@@ -66,12 +76,28 @@ class Columns:
         machines = {
             name: (m.column, m.table.model_dump_json()) for name, m in self.machines.items()
         }
-        return SavedColumns(self.lenses, self.families, fields, machines, self.time, self.ignored)
+        return SavedColumns(
+            self.lenses, self.families, fields, machines, self.time, self.ignored, self.learnt
+        )
 
     def _install_lenses(self) -> None:
         depth = self.engine.settings.max_depth
-        records = [lens_record(e.family, e.columns, 1 if e.machine else depth) for e in self.lenses]
+        records = [
+            lens_record(e.family, e.columns, 1 if e.is_machine else depth) for e in self.lenses
+        ]
         self.engine.state = self.engine.state._replace(lenses=np.concatenate(records))
+        self.engine.head["machine_column"] = sum(e.columns[0] for e in self.lenses if e.learnt)
+
+    def set_learnt(self, machine: LearntMachine, moves: Array) -> None:
+        """Replace the learnt machine. Its counts and the keys' states are left to be set."""
+        engine = self.engine
+        if not self.learnt:
+            column = engine.add_column()
+            self.lenses.append(Lens(self.families, (column,), learnt=True))
+            self.families += 1
+            self._install_lenses()
+        self.learnt = machine
+        engine.state = engine.state._replace(moves=moves)
 
     def _add_lens(
         self, columns: tuple[int, ...], missed: float, machine: str | None = None

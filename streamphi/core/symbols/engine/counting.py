@@ -31,12 +31,13 @@ CAP = LANES  # The built-in machines count up to this many events.
 MARKERS = 256  # "Events since a" is kept for this many symbols: the first to appear.
 AT_START = CAP + 1  # Its state before a history's first event, which a tree has too.
 MAX_WIDTH = 8
+LONG_AGO = 1 << 30  # Events: further back than any that is retained.
 LENS = layout(family="<i4", depth="<i4", width="<i4", columns=("<i4", MAX_WIDTH))
 WALK = layout(
     tokens=("<u2", MAX_TOKENS), path=("<i4", MAX_TOKENS + 2), machines=("<i4", CAP + 1), found="<i4"
 )
 MOMENT = layout(
-    back="<i4",  # How many events ago the same key's previous one came, or 0.
+    back="<i4",  # How many events ago the same key's previous one came, or 0 at its start.
     active_bits="<f4",
     blend_bits="<f4",
 )

@@ -9,6 +9,7 @@ import numpy as np
 from streamphi.core.kit.compiling import Array
 from streamphi.core.symbols.engine.arrays import Engine
 from streamphi.core.symbols.engine.counting import CAP, UNSEEN
+from streamphi.core.symbols.engine.learnt_machine import recoded
 from streamphi.core.symbols.engine.slots import DEPTH, copy_slots
 from streamphi.core.symbols.engine.state import State
 from streamphi.core.symbols.engine.trie import (
@@ -52,6 +53,8 @@ def recode(engine: Engine, column: int, table: Array) -> None:
     engine.state = s._replace(trie=_recoded_trie(s.trie, s.lenses, column, table))
     if column == 0:
         _recode_symbols(s, table)
+        engine.state = engine.state._replace(moves=recoded(s.moves, table))
+        engine.past.symbols = table[engine.past.symbols]
 
 
 def _recode_symbols(s: State, table: Array) -> None:
@@ -59,6 +62,7 @@ def _recode_symbols(s: State, table: Array) -> None:
     kept = np.flatnonzero(table[: head["symbols"] + 1] != UNSEEN)
     s.symbols[table[kept]] = s.symbols[kept]
     s.symbols[len(kept) :] = 0
+    s.pending["symbol"] = 0
     s.published["codes"] = table[s.published["codes"]]
     s.published["chances"][s.published["codes"] == UNSEEN] = 0
     head["symbols"], head["fading"] = len(kept) - 1, s.symbols["fading"][: len(kept)].sum(axis=0)

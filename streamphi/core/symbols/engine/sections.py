@@ -11,9 +11,17 @@ import numpy as np
 from streamphi.core.kit.compiling import Array, doubled
 from streamphi.core.kit.lanes import LANES
 from streamphi.core.kit.packing import Section, below, columns_of, newer, pack, require
+from streamphi.core.symbols.engine import later_columns
 from streamphi.core.symbols.engine import state as st
-from streamphi.core.symbols.engine.arrays import LONG_WINDOW, MAX_BIASES, first_head, scratch_for
+from streamphi.core.symbols.engine.arrays import (
+    LONG_WINDOW,
+    MAX_BIASES,
+    first_head,
+    no_questions,
+    scratch_for,
+)
 from streamphi.core.symbols.engine.counting import CAP, LENS, MARKERS, MOMENT, UNSEEN, Window
+from streamphi.core.symbols.engine.past import Past
 from streamphi.core.symbols.engine.scores import new_held, new_scores
 from streamphi.core.symbols.engine.slots import DEPTH, ORDERS
 from streamphi.core.symbols.engine.trie import ACTIVE, CELL, MAX_TOKENS, NODE, Trie, with_room
@@ -45,6 +53,7 @@ _BLEND = {
         "heat",
         "timed",
         "trust",
+        "arrears",
         "novelty",
         "misses",
         "shares",
@@ -74,7 +83,7 @@ class _Blend(Stored):
     biases: int
 
 
-def to_sections(s: st.State) -> Snapshot:
+def to_sections(s: st.State, past: Past) -> Snapshot:
     nodes, cells, tails = s.trie.used.tolist()
     head = s.head[0]
     keys = int(s.histories[:, :, 0].nonzero()[0].max(initial=0)) + 1
@@ -87,10 +96,11 @@ def to_sections(s: st.State) -> Snapshot:
         "published": s.published[:keys],
     }
     histories = {"histories": s.histories[:keys], **_columns(tables, _KEYS)}
+    histories |= later_columns.pending_columns(s)
+    counts = {"tails": s.trie.tails[:tails], **_columns(tables, _COUNTS)}
+    counts |= later_columns.growth_columns(s.moves, past)
     return {
-        "counts": pack(
-            COUNTS_VERSION, None, {"tails": s.trie.tails[:tails], **_columns(tables, _COUNTS)}
-        ),
+        "counts": pack(COUNTS_VERSION, None, counts),
         "histories": pack(HISTORIES_VERSION, _Size(len(s.keys)), histories),
         "blend": _pack_blend(s.blend, _columns(tables, _BLEND)),
         "window": pack_window(s.window, int(head["learnt"])),
@@ -102,7 +112,7 @@ def _columns(tables: dict[str, Array], fields: dict[str, tuple[str, ...]]) -> di
     return {f"{name}.{field}": tables[name][field] for name in fields for field in fields[name]}
 
 
-def from_sections(snapshot: Snapshot, families: int) -> st.State:
+def from_sections(snapshot: Snapshot, families: int) -> tuple[st.State, Past]:
     counts = Section(snapshot, "counts", COUNTS_VERSION)
     keyed = Section(snapshot, "histories", HISTORIES_VERSION)
     mixed = Section(snapshot, "blend", BLEND_VERSION)
@@ -128,8 +138,14 @@ def from_sections(snapshot: Snapshot, families: int) -> st.State:
     top, window = head[0], read_window(snapshot)
     top["symbols"], top["slots"] = known, mixed.length("slots.at")
     blend, (scores, held) = _read_blend(mixed, known, window.rows.shape[1]), read_scores(snapshot)
-    for section in (counts, keyed, mixed):
-        section.finish()
+    mixed.finish()
+    scratch = scratch_for(blend, window.rows.shape[1], top["timed"])
+    left = counts.take_all() | keyed.take_all()
+    moves = later_columns.read_moves(left)
+    past = later_columns.read_past(left, window, int(top["learnt"]), known)
+    pending = later_columns.read_pending(left, no_questions(len(keys), scratch), known)
+    if left:
+        raise newer(f"its counts or histories have {', '.join(left)}")
 
     shapes = [(window.rows.shape[1], lags) for lags in (2 * LANES, 4 * LANES)]
     require(len(keys) > 1 and histories.shape[1:] in shapes, "histories")
@@ -141,7 +157,7 @@ def from_sections(snapshot: Snapshot, families: int) -> st.State:
     _check_trie(tables["nodes"], tables["cells"], tails[: used[2]], known, families)
     unindexed = np.zeros(1, np.int32)
     trie = Trie(np.array(used, np.int64), nodes, cells, tails, unindexed, unindexed)
-    return st.State(
+    state = st.State(
         head=head,
         scores=scores,
         held=held,
@@ -151,10 +167,13 @@ def from_sections(snapshot: Snapshot, families: int) -> st.State:
         keys=keys,
         published=published,
         symbols=symbols,
+        moves=moves,
         window=window,
         blend=blend,
-        scratch=scratch_for(blend, window.rows.shape[1], top["timed"]),
+        scratch=scratch,
+        **pending,
     )
+    return state, past
 
 
 def _with_spare(used: int, kind: np.dtype[np.generic]) -> Array:

@@ -12,6 +12,7 @@ TREE, MERGED, SINCE_MACHINE, RUN_MACHINE = range(4)  # The kinds of active map.
 MISSING = 1  # The code of a column's value where an event has none.
 MOST_RANKED, MOST_KEPT = 64, 32  # Symbols: of a prediction, and of one that waits to be scored.
 STEPS = 20  # The most symbols that the blend asks about one by one.
+PENDING_STEPS = 3  # How many of them are kept while a key waits.
 LEVELS = 13  # The blend reads the trie down to depth LEVELS - 1.
 HEATS = 3  # The time scales of `timing.py`.
 FADES, ESTIMATES = 2, 4  # The fading counts of `rest.py`, and all its estimates.
@@ -37,6 +38,7 @@ HEAD = layout(
     blending="<i8",
     timed="<i8",
     time_column="<i8",  # The first of the four columns about time, or 0 while none is filled.
+    machine_column="<i8",  # The column of the learnt machine's state, or 0 if there is none.
     digesting="<i8",  # Whether anyone reads the digest of the state after each event.
     # With a half-life, each event counts `growth` times the last, so nothing has to be visited.
     unit="<f8",
@@ -48,6 +50,7 @@ HEAD = layout(
     marker="<i8",
     cap="<i8",
     trust="<f8",  # The blend's posterior weight against the active map.
+    arrears="<f8",  # The bits that it must win back before that weight rises again.
     # The blend's question "is it a new symbol?": the recent rate, two weights, their squares.
     novelty=("<f8", 5),
     shares=("<f8", ESTIMATES),  # Of what the questions leave.
@@ -62,6 +65,8 @@ PUBLISHED = layout(
     codes=("<u2", MOST_KEPT),
     chances=("<f4", MOST_KEPT),
 )
+# One question behind a published prediction, with its symbol's chance by each of the two.
+QUESTION = layout(symbol="<u2", sets=("u1", 6), blend="<f4", active="<f4")
 PAIR = layout(code="<i8", chance="<f8")
 SYMBOL = layout(
     last="<i8",
@@ -149,7 +154,11 @@ class State(NamedTuple):
     histories: Annotated[Array, Table("<u2", by=tables.KEY)]  # [key, column, lag]
     keys: Annotated[Array, Table(KEY, by=tables.KEY)]
     published: Annotated[Array, Table(PUBLISHED, by=tables.KEY)]
+    pending: Annotated[Array, Table(QUESTION, by=tables.KEY)]  # [key, step]. Symbol 0 is none.
+    pending_inputs: Annotated[Array, Table("i1", by=tables.KEY)]  # [key, step, lane]
+    pending_cells: Annotated[Array, Table("<i4", by=tables.KEY)]  # [key, step, bias]
     symbols: Array
+    moves: Array  # The learnt machine's, by state and symbol.
     window: Window
     blend: Blend
     scratch: Scratch

@@ -8,7 +8,7 @@ import math
 
 from streamphi.core.kit.compiling import Array, Item, helper, kernel, widened
 from streamphi.core.kit.lanes import LANES, push_lane
-from streamphi.core.rows.layout import BLANK, NO_SYMBOL
+from streamphi.core.rows.layout import BLANK, NO_KEY, NO_SYMBOL
 from streamphi.core.symbols.engine.active import (
     active_novel,
     active_probability,
@@ -25,6 +25,7 @@ from streamphi.core.symbols.engine.blend import (
     train,
 )
 from streamphi.core.symbols.engine.counting import (
+    LONG_AGO,
     UNSEEN,
     count_lens,
     count_machines,
@@ -32,8 +33,9 @@ from streamphi.core.symbols.engine.counting import (
     has_room,
     read_tokens,
 )
+from streamphi.core.symbols.engine.pending import published_lead, put_off, take_up
 from streamphi.core.symbols.engine.published import keep, published_chance
-from streamphi.core.symbols.engine.rest import count_fading, spell_out_rest
+from streamphi.core.symbols.engine.rest import count_fading, spell_out_rest, train_rest
 from streamphi.core.symbols.engine.scores import add_forecast, is_unusual
 from streamphi.core.symbols.engine.slots import name_views, open_views, remember
 from streamphi.core.symbols.engine.state import MERGED, MISSING, MOST_KEPT, TREE, State, Told
@@ -41,6 +43,7 @@ from streamphi.core.symbols.engine.timing import note_time
 from streamphi.core.symbols.engine.trie import (
     ACTIVE,
     ROOT,
+    START,
     add,
     child_of,
     count_path,
@@ -56,10 +59,15 @@ DUE, UNUSUAL = 1, 2  # Why the kernel stopped after an event.
 
 @helper
 def _take_in(s: State, row: Item, at: int, values: Array) -> None:
-    """Make ready for an event: start its key's history if it is new, and fill in its columns."""
+    """Make ready for an event: start its key's history if it is new, and fill in its columns.
+
+    A side value stays with its key until it is given again.
+    """
     if row.opens:
         key, history = s.keys[row.slot], s.histories[row.slot]
         key.last = key.hits = s.published[row.slot].symbols = 0
+        for kept in s.pending[row.slot]:
+            kept.symbol = 0
         key.gap = key.surprise = 0.0
         for column in range(len(history)):
             for lag in range(history.shape[1]):
@@ -68,7 +76,16 @@ def _take_in(s: State, row: Item, at: int, values: Array) -> None:
     codes, when, first = s.scratch.row, s.scratch.when, s.head[0].time_column
     codes[0], when[0], when[1] = row.symbol, math.nan, -1.0
     for each in values:
-        codes[each[-1]] = each[at]
+        code, held = each[at], s.histories[row.slot, each[-1], 0]
+        stays = code == MISSING and held != START and row.slot != NO_KEY
+        codes[each[-1]] = held if stays else code
+        if row.symbol == NO_SYMBOL and code != MISSING and held != START:
+            s.histories[row.slot, each[-1], 0], s.scratch.work[0].predicted = code, 0
+    column = s.head[0].machine_column
+    if column:
+        state = s.histories[row.slot, column, 0]
+        known = state < len(s.moves) and row.symbol < s.moves.shape[1]
+        codes[column] = s.moves[state, row.symbol] if known else state
     if first:
         for k in range(4):
             codes[first + k] = MISSING
@@ -218,7 +235,9 @@ def _record(s: State, key: int, symbol: int, blend_bits: float, active_bits: flo
         s.window.rows[at, column] = code
     head.learnt += 1
     moment = s.window.moments[at]
-    moment.back = min(head.learnt - record.last, 1 << 30) if record.last else 0
+    moment.back = min(head.learnt - record.last, LONG_AGO) if record.last else LONG_AGO
+    if s.histories[key, 0, 0] == START:
+        moment.back = 0
     moment.active_bits, moment.blend_bits = active_bits, blend_bits
     record.last = head.learnt
     if symbol != UNSEEN:
@@ -227,16 +246,37 @@ def _record(s: State, key: int, symbol: int, blend_bits: float, active_bits: flo
 
 
 @helper
+def _weigh(head: Item, blend: float, active: float, wait: int) -> None:
+    """Move the blend's weight, after an event for which its key waited `wait` others.
+
+    Where keys wait long, quick outcomes come first and flatter the blend. So what it loses on slow
+    ones is remembered, up to half a bit for each event of the wait.
+    """
+    if head.arrears or (wait and head.trust < 2 * FIXED_SHARE):
+        arrears = head.arrears + math.log2(active / blend)
+        head.arrears = max(min(arrears, max(head.arrears, wait / 2)), 0.0)
+    if not head.arrears:
+        trust = head.trust * blend / (head.trust * blend + (1 - head.trust) * active)
+        head.trust = FIXED_SHARE + (1 - 2 * FIXED_SHARE) * trust
+
+
+@helper
 def _learn(s: State, row: Item, blend: float, active: float, naming: float) -> None:
     head, key, symbol = s.head[0], widened(row.slot), widened(row.symbol)
-    history, blend_bits = s.histories[key], -math.log2(blend)
+    history, waited = s.histories[key], head.latest != key and s.pending[key, 0].symbol != 0
+    if waited:
+        blend = active * published_lead(s, key, symbol)
+    blend_bits = -math.log2(blend)
     s.keys[key].surprise = row.surprise_bits
     s.scores[0].blend += blend_bits + naming
     if head.frozen:
         s.keys[key].last = 0
     else:
-        trust = head.trust * blend / (head.trust * blend + (1 - head.trust) * active)
-        head.trust = FIXED_SHARE + (1 - 2 * FIXED_SHARE) * trust
+        _weigh(head, blend, active, head.learnt - s.keys[key].last if waited else 0)
+        if answering_step(s, symbol) < 0 and s.scratch.work[0].steps < head.symbols:
+            train_rest(s, symbol > head.symbols)
+        if waited:
+            take_up(s, key)
         train(s, key, symbol)
         if symbol != UNSEEN:
             remember(s, symbol)
@@ -334,6 +374,7 @@ def learn_events(
             owed = False
         elif not symbol:
             keep(s.published[key], ranking[:ranked], head.symbols, work.unknown, other)
+            put_off(s, key)
             head.latest = BLANK
         else:
             if judged and not math.isnan(row.loss_bits):

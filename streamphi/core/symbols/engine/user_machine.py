@@ -1,6 +1,7 @@
 """A machine that a user gave as a table, and how far back it remembers."""
 
-from collections.abc import Sequence
+import numpy as np
+from numpy.typing import ArrayLike
 
 from streamphi.core.options import MachineTable
 from streamphi.core.symbols.engine.state import MISSING
@@ -31,7 +32,7 @@ class Machine:
         return state if to is None else self.codes[to]
 
 
-def memory(moves: Sequence[Sequence[int]]) -> int | None:
+def memory(moves: ArrayLike) -> int | None:
     """How many of the latest symbols fix a machine's state: Definition 24's kappa + 1.
 
     `moves[state][symbol]` is the next state. None means that no number does, as with parity.
@@ -40,10 +41,12 @@ def memory(moves: Sequence[Sequence[int]]) -> int | None:
     (1, None)
     """
     # States that k symbols always bring together form groups, which grow with k or never will.
-    group, length = list(range(len(moves))), 0
+    table = np.asarray(moves, np.int64)
+    group, length = list(range(len(table))), 0
     while len(set(group)) > 1:
-        names: dict[tuple[int, ...], int] = {}
-        coarser = [names.setdefault(tuple(group[to] for to in row), len(names)) for row in moves]
+        names: dict[bytes, int] = {}
+        rows = np.array(group, np.uint16)[table]
+        coarser = [names.setdefault(row.tobytes(), len(names)) for row in rows]
         if len(names) == len(set(group)):
             return None
         group, length = coarser, length + 1

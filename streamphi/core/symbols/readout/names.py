@@ -5,9 +5,20 @@ from collections import defaultdict
 from collections.abc import Callable
 from itertools import cycle
 
-from streamphi.core.map_report import AtStart, Context, Item, Meaning, Merged, Named, Run, Since
+from streamphi.core.map_report import (
+    AtStart,
+    Context,
+    Item,
+    Learnt,
+    Meaning,
+    Merged,
+    Named,
+    Run,
+    Since,
+)
 from streamphi.core.symbols.engine.alphabet import UNSEEN_TEXT
 from streamphi.core.symbols.engine.counting import UNSEEN
+from streamphi.core.symbols.engine.learnt_machine import LearntMachine
 from streamphi.core.symbols.engine.trie import START
 from streamphi.core.symbols.selection import maps
 from streamphi.core.symbols.selection.maps import Map, State
@@ -23,8 +34,8 @@ class StateNames:
     A text that could be read as something else stands in quotes, as in JSON.
     """
 
-    def __init__(self, phi: Map, decode: Decoder) -> None:
-        self.phi, self._decode = phi, decode
+    def __init__(self, phi: Map, decode: Decoder, learnt: LearntMachine | None = None) -> None:
+        self.phi, self._decode, self.learnt = phi, decode, learnt
         self._known: dict[tuple[int, int], tuple[Item | None, str]] = {}
         self._merged: dict[State, list[State]] = defaultdict(list)
         for leaf, source in getattr(phi, "merged", {}).items():
@@ -39,6 +50,8 @@ class StateNames:
                 return Merged([self._items(member) for member in self._members(state)])
             case maps.Tree():
                 return Context(self._items(state))
+            case maps.Table() if self.learnt:
+                return Learnt(self.learnt.states[state[0]].way)
             case maps.Table():
                 return Named(self._decode(phi.column, state[0]).value)
             case maps.Since() if state != phi.start:
@@ -59,6 +72,8 @@ class StateNames:
                 [*map(self._words, members[:_NAMED_MEMBERS]), *[f"+{more}"] * (more > 0)]
             )
         if isinstance(self.phi, maps.Table):
+            if self.learnt:
+                return self.learnt.states[state[0]].name
             return self._word(self.phi.column, state[0])
         match self.meaning(state):
             case Since(marker, events, or_more):

@@ -60,12 +60,16 @@ class Reader:
         trie = self._engine.state.trie
         return as_map(active_shape(trie, self._engine.head), trie, self.columns, self.alphabet)
 
+    def _names_of(self, phi: maps.Map) -> StateNames:
+        is_learnt = self.columns.lenses[self._engine.head["lens"]].learnt
+        return StateNames(phi, self._decode, self.columns.learnt if is_learnt else None)
+
     def history(self, slot: int) -> list[list[int]]:
         history: list[list[int]] = self._engine.state.histories[slot].tolist()
         return history
 
     def _state_name(self, node: int, history: Array) -> str:
-        names = self.names = self.names or StateNames(self.map(), self._decode)
+        names = self.names = self.names or self._names_of(self.map())
         name = names.name(names.phi.source(names.phi.locate(history.tolist())))
         if node >= 0 and len(self._state_names) < _MOST_NAMES:
             self._state_names[node] = name
@@ -84,6 +88,13 @@ class Reader:
             np.empty((rows, *self._engine.state.histories.shape[1:]), np.uint16),
             np.empty((rows if codes else 0, codes)),
         )
+
+    def widened(self, told: Told) -> Told:
+        """The same room, with any column that the histories have gained. Theirs is blank again."""
+        shape = self._engine.state.histories.shape[1:]
+        if told.histories.shape[1:] == shape:
+            return told
+        return told._replace(histories=np.empty((len(told.histories), *shape), np.uint16))
 
     def told(self, slot: int) -> Told:
         """A key's prediction, with all its chances. It also stays in the engine's scratch."""
@@ -127,11 +138,11 @@ class Reader:
     def report(self, slot: int, seq: int, limit: int | None) -> MapReport:
         survey, phi = self._selector.survey(), self.map()
         active, rivals = survey.active().candidate, (rival.candidate for rival in survey.rivals())
+        used, names = reports.used_columns(phi), self._names_of(phi)
         if isinstance(phi, maps.Table):
-            memory = self.columns.machines[active.name].memory
+            memory = (names.learnt or self.columns.machines[active.name]).memory
         else:
             memory = reports.tree_memory(phi) if isinstance(phi, maps.Tree) else phi.cap
-        used, names = reports.used_columns(phi), StateNames(phi, self._decode)
         self.names = self.names or names  # A report follows a switch, and a prediction the report.
         return reports.map_report(
             counted_map(phi, self.columns),

@@ -110,7 +110,7 @@ def _contributions(s: State, step: int) -> dict[str, float]:
         *["age"] * (TIME_BIASES * int(s.head["timed"][0])),
         *(f"extra {n}" for n in range(len(s.blend.extras)) for _ in range(BIASES_PER_EXTRA)),
     ]
-    biases = s.blend.biases[s.scratch.bias_cells[step], 0].tolist()
+    biases = s.blend.biases[s.scratch.bias_cells[step] % len(s.blend.biases), 0].tolist()
     for name, bias in zip(owners, biases, strict=True):
         odds[name] = odds.get(name, 0.0) + bias
     return odds

@@ -27,7 +27,7 @@ def describe(phi: Map, names: StateNames, fields: list[str]) -> str:
     if isinstance(phi, maps.Run):
         return f"the last symbol and the length of its run, up to {phi.cap}"
     if isinstance(phi, maps.Table):
-        return "a machine from the settings"
+        return "a machine learnt from the events" if names.learnt else "a machine from the settings"
     if not phi.inner:
         return "no larger map has paid for itself yet, though the blend may still use history"
     what = "a machine merged from a tree" if phi.merged else "a suffix tree"

@@ -10,7 +10,7 @@ import numpy as np
 
 from streamphi.core.kit.compiling import Array
 from streamphi.core.symbols.engine.arrays import WINDOW, Engine
-from streamphi.core.symbols.engine.counting import UNSEEN
+from streamphi.core.symbols.engine.counting import LONG_AGO, UNSEEN, Window
 from streamphi.core.symbols.selection.windowed import window_trees
 
 CHECK_EVERY = 1024  # Events: half of LASTING, so a change is found soon after it counts as one.
@@ -18,12 +18,27 @@ LASTING = 2048  # Events. Anything shorter is an incident, and no reason to forg
 GAP_BITS = 0.01  # Per event, over the stream's usual gap. Less is not worth forgetting for.
 # Chance gains 30 bits once in a billion checks. The part per event passes over a slight drift.
 MARGIN_BITS, MARGIN_PER_EVENT = 30.0, 0.02
+LONG_WAIT = 128  # Other keys' events.
+_BATCHED = 0.6  # Of how often two such steps would differ by chance.
 
 
 def _latest(ring: Array, end: int, count: int) -> Array:
     """The last items before `end`, newest first."""
     cut = end % len(ring)
     return np.concatenate((ring[:cut][::-1], ring[cut:][::-1]))[:count]
+
+
+def _is_batched(window: Window) -> bool:
+    """Whether keys take their steps in batches, so that the latest events are no fair sample.
+
+    Then keys wait long, and those that did repeat each other's steps more than by chance.
+    """
+    backs = window.moments["back"]
+    symbols = window.rows[(backs > LONG_WAIT) & (backs < LONG_AGO), 0]
+    if len(symbols) < LONG_WAIT:
+        return False
+    shares = np.bincount(symbols) / len(symbols)
+    return bool((symbols[1:] != symbols[:-1]).mean() <= _BATCHED * (1 - shares @ shares))
 
 
 def changed_since(engine: Engine, counted: int) -> tuple[int, int]:
@@ -43,6 +58,8 @@ def changed_since(engine: Engine, counted: int) -> tuple[int, int]:
     if count < LASTING or not 0 < first < half < most < whole:
         return 0, CHECK_EVERY
 
+    if _is_batched(s.window):
+        return 0, CHECK_EVERY
     lenses = s.lenses[sorted({0, int(engine.head["lens"])})]
     symbols = _latest(s.window.rows[:, 0], end, count)[::-1]
     fresh = min(cost for cost, _ in window_trees(lenses, s.window, end, symbols, "sparse_bic"))

@@ -119,13 +119,17 @@ class Run(_Machine, tag="run"):
 
 
 class Table(_Machine, tag="table"):
-    """A user's machine, whose state is kept in `column`."""
+    """A user's or a learnt machine, whose state is kept in `column`.
+
+    A symbol leads where `moves` says, or else `habits`, or else `otherwise`.
+    """
 
     column: int
     first: int
     moves: dict[int, dict[int, int]]
     otherwise: dict[int, int]
     columns: tuple[int, ...] = (0,)
+    habits: dict[int, int] = {}
 
     @property
     def start(self) -> State:
@@ -133,7 +137,7 @@ class Table(_Machine, tag="table"):
 
     def step(self, state: State, row: Row) -> State:
         at = state[0] if state and state[0] in self.moves else self.first
-        return (self.moves[at].get(row[0], self.otherwise[at]),)
+        return (self.moves[at].get(row[0]) or self.habits.get(row[0], self.otherwise[at]),)
 
     def locate(self, history: History) -> State:
         return (history[self.column][0],)

@@ -7,6 +7,7 @@ often at first, and later at intervals that keep its share of the work constant.
 from collections.abc import Callable
 
 import numpy as np
+from msgspec import field
 
 from streamphi.core.kit.compiling import Array
 from streamphi.core.map_report import Candidate
@@ -28,10 +29,17 @@ from streamphi.core.symbols.engine.trie import (
     START,
     with_room,
 )
+from streamphi.core.symbols.growing.grower import Grower, Growing
 from streamphi.core.symbols.selection.change import CHECK_EVERY, changed_since
 from streamphi.core.symbols.selection.cost import TIE
 from streamphi.core.symbols.selection.machines import pour
-from streamphi.core.symbols.selection.survey import Comparison, Shape, active_shape, inner_nodes
+from streamphi.core.symbols.selection.survey import (
+    Comparison,
+    Rival,
+    Shape,
+    active_shape,
+    inner_nodes,
+)
 from streamphi.core.values import Outcome, Stored, Switch
 
 # Events between selections: the fewest that can tell maps apart, and the most that a stream with
@@ -53,6 +61,7 @@ class Progress(Stored):
     switches: int = 0
     selections: int = 0
     changes: int = 0
+    growing: Growing = field(default_factory=Growing)
 
     def note(self, chosen: Candidate, switched: bool) -> None:
         self.name, self.states, self.cost_bits = chosen.name, chosen.states, chosen.cost_bits
@@ -85,6 +94,7 @@ class Selector:
     def __init__(self, columns: Columns, alphabet: Alphabet, progress: Progress) -> None:
         self.columns, self.engine, self.alphabet = columns, columns.engine, alphabet
         self.progress = progress
+        self.grower = Grower(columns, alphabet, progress.growing)
         families = [lens.family for lens in columns.lenses]
         if self.progress.family in families:
             self.engine.head["lens"] = families.index(self.progress.family)
@@ -98,7 +108,7 @@ class Selector:
         s, head, allowed = self.engine.state, self.engine.head, self.engine.settings.candidates
         nodes = s.trie.nodes[: s.trie.used[NODES]]
         depths = nodes["depth"][nodes["split"] > 0]
-        if head["kind"] != TREE or self.columns.lenses[head["lens"]].machine:
+        if head["kind"] != TREE or self.columns.lenses[head["lens"]].is_machine:
             fits = "machines" in allowed
         else:
             fits = "trees" in allowed or not len(depths)
@@ -118,7 +128,7 @@ class Selector:
 
     def cost_now(self) -> float:
         """The active map's Cost, in the units that the counts have now."""
-        cost = self.survey().active(by_counts=True).candidate.cost_bits
+        cost = self.survey().counted_active.candidate.cost_bits
         return cost * float(self.engine.head["unit"])
 
     def selection_is_due(self) -> bool:
@@ -132,7 +142,8 @@ class Selector:
                 return True
         return learnt >= progress.select_at
 
-    def select(self) -> Switch | None:
+    def select(self, forced: bool = False) -> Switch | None:
+        """`forced` also grows a machine that is not yet due."""
         engine, progress, settings = self.engine, self.progress, self.engine.settings
         aged = engine.settle()
         for lens in self.columns.lenses:
@@ -142,13 +153,36 @@ class Selector:
             comparison.active(),
             *(rival for rival in comparison.rivals() if not rival.memorises),
         ]
-        winner = least_cost([rival.candidate for rival in rivals], settings.switch_margin_bits)
-        chosen = rivals[winner].candidate
-        if winner:
-            self._install(rivals[winner].shape)
-        progress.note(chosen, switched=winner > 0)
+        active = rivals[0]
+        self.grower.mark(comparison.counted_active.candidate.cost_bits, progress.counted_from, aged)
+        if self.grower.is_due(forced):
+            paid = comparison.learnt.candidate.data_bits if comparison.learnt else 0.0
+            if self.grower.grow(progress.counted_from, paid, forced):
+                rivals = self._with_new_machine(rivals)
+        winner = rivals[
+            least_cost([each.candidate for each in rivals], settings.switch_margin_bits)
+        ]
+        chosen = winner.candidate
+        if winner is not active:
+            self._install(winner.shape)
+        switched = winner is not active and (
+            chosen.name != progress.name or not self._is_learnt(winner)
+        )
+        progress.note(chosen, switched)
         progress.select_at = int(engine.head["learnt"]) + self._interval(comparison.by_sequence)
-        return Switch(int(engine.head["events"]), chosen.name, chosen.states) if winner else None
+        return Switch(int(engine.head["events"]), chosen.name, chosen.states) if switched else None
+
+    def _is_learnt(self, rival: Rival) -> bool:
+        return self.columns.lenses[rival.shape.lens].learnt
+
+    def _with_new_machine(self, rivals: list[Rival]) -> list[Rival]:
+        """The rivals with the learnt machine as it is now. It goes first if the old one was."""
+        others, comparison = [each for each in rivals if not self._is_learnt(each)], self.survey()
+        new = comparison.learnt
+        if not new or new.memorises or new.candidate.states < 2:
+            return others
+        new = comparison.ranked(new)
+        return [new, *others] if self._is_learnt(rivals[0]) else [*others, new]
 
     def _interval(self, by_sequence: bool) -> int:
         """The events until the next selection. `work` is what one costs, with its report."""
@@ -233,5 +267,6 @@ class Selector:
         self._fill_states(active_shape(self.engine.state.trie, self.engine.head))
         for lens in self.columns.lenses:
             lens.missed_bits = 0.0
+        self.grower.restart(end - count)
         self.progress.counted_from = end - count
         self.progress.changes += 1

@@ -10,10 +10,12 @@ from streamphi.core.map_report import Candidate
 from streamphi.core.symbols.engine.alphabet import Alphabet
 from streamphi.core.symbols.engine.columns import Columns
 from streamphi.core.symbols.engine.contexts import contexts_of, marks_of
+from streamphi.core.symbols.engine.learnt_machine import LearntMachine
 from streamphi.core.symbols.engine.pruning import scale_counts
 from streamphi.core.symbols.engine.state import MERGED, RUN_MACHINE, SINCE_MACHINE, TREE
 from streamphi.core.symbols.engine.trie import ACTIVE, NODES, ROOT, START, Trie
 from streamphi.core.symbols.engine.user_machine import Machine
+from streamphi.core.symbols.growing.fitting import habits_of
 from streamphi.core.symbols.selection import criteria, maps
 from streamphi.core.symbols.selection.cost import (
     best_inner,
@@ -84,12 +86,24 @@ def _as_table(machine: Machine, alphabet: Alphabet) -> maps.Table:
     return maps.Table(machine.column, machine.start, moves, otherwise)
 
 
+def _learnt_table(machine: LearntMachine, moves: Array, column: int) -> maps.Table:
+    habits = habits_of(moves * np.isin(np.arange(len(moves)), list(machine.states))[:, None])
+    odd = {}
+    for state in machine.states:
+        symbols = np.flatnonzero(moves[state] != np.where(habits, habits, state))
+        odd[state] = dict(zip(symbols.tolist(), moves[state, symbols].tolist(), strict=True))
+    leads = {symbol: state for symbol, state in enumerate(habits.tolist()) if state}
+    return maps.Table(column, machine.start, odd, {state: state for state in odd}, habits=leads)
+
+
 def as_map(shape: Shape, trie: Trie, columns: Columns, alphabet: Alphabet) -> maps.Map:
     lens = columns.lenses[shape.lens]
     if shape.kind == SINCE_MACHINE:
         return maps.Since(shape.marker, shape.cap)
     if shape.kind == RUN_MACHINE:
         return maps.Run(shape.cap)
+    if lens.learnt and columns.learnt:
+        return _learnt_table(columns.learnt, columns.engine.state.moves, lens.columns[0])
     if lens.machine:
         return _as_table(columns.machines[lens.machine], alphabet)
     inner = inner_nodes(trie, shape, lens.family)
@@ -137,7 +151,9 @@ class Comparison:
         if self.settings.penalty == "cubic":
             penalty = float(cubic_bits(states, self.events, self.kinds))
         bounded = not lens.machine or self.columns.machines[lens.machine].memory is not None
-        is_tree = shape.kind == TREE and not lens.machine
+        if lens.learnt and (machine := self.columns.learnt):
+            penalty, bounded = penalty + machine.edge_bits, machine.memory is not None
+        is_tree = shape.kind == TREE and not lens.is_machine
         candidate = Candidate(
             name, "tree" if is_tree else "machine", states, data + penalty, data, penalty, bounded
         )
@@ -149,7 +165,21 @@ class Comparison:
         name = about.machine or short_name(
             "tree", digest((int(sums["digest"][about.family]), *about.columns))
         )
+        if about.learnt and self.columns.learnt:
+            name = self.columns.learnt.name
         return self._rival(name, sums[about.family], Shape(TREE, lens, inner))
+
+    def _machine(self, lens: int) -> Rival:
+        return self._tree(marks_of(self.trie, self.columns.lenses[lens].family, [()]), lens)
+
+    @cached_property
+    def learnt(self) -> Rival | None:
+        """The learnt machine, by its counts."""
+        return next((self._machine(i) for i, e in enumerate(self.columns.lenses) if e.learnt), None)
+
+    def ranked(self, rival: Rival) -> Rival:
+        """A rival with its Cost by the stream's criterion."""
+        return self._by_sequence(rival) if self.by_sequence else rival
 
     @cached_property
     def _since_sums(self) -> Array:
@@ -167,7 +197,9 @@ class Comparison:
     def _run(self, cap: int) -> Rival:
         return self._rival(f"run-{cap}", self._run_sums[cap], Shape(RUN_MACHINE, cap=cap))
 
-    def _active(self) -> Rival:
+    @cached_property
+    def counted_active(self) -> Rival:
+        """The active map, by its counts."""
         shape = active_shape(self.trie, self.head)
         if shape.kind == SINCE_MACHINE:
             return self._since(shape.marker, shape.cap)
@@ -185,10 +217,8 @@ class Comparison:
             total["states"] += len(np.unique(shape.labels[used])) - used.sum()
         return self._rival(self.active_name, total, shape)
 
-    def active(self, by_counts: bool = False) -> Rival:
-        """The active map."""
-        rival = self._active()
-        return self._by_sequence(rival) if self.by_sequence and not by_counts else rival
+    def active(self) -> Rival:
+        return self.ranked(self.counted_active)
 
     def _costs(self, sums: Array) -> Array:
         if self.settings.penalty == "cubic":
@@ -208,7 +238,9 @@ class Comparison:
         ]
         for inner in (best, *harsher):
             sums = sums if inner is best else tally(self.trie, self.prices, inner, families)
-            useful = (i for i, e in enumerate(lenses) if sums["depth"][e.family] and not e.machine)
+            useful = (
+                i for i, e in enumerate(lenses) if sums["depth"][e.family] and not e.is_machine
+            )
             trees += [self._tree(inner, i, sums) for i in useful if i or inner is not best]
         orders = tally_orders(
             self.trie, self.prices, self.settings.max_depth if trees_compete else 0
@@ -236,9 +268,8 @@ class Comparison:
             shape = Shape(MERGED, 0, merged.inner, leaves=merged.leaves, labels=merged.labels)
             name = short_name("merged", int(merged.sums["digest"][0]))
             rivals.append(self._rival(name, merged.sums[0], shape))
-        for i, lens in enumerate(self.columns.lenses):
-            if lens.machine:
-                rivals.append(self._tree(marks_of(self.trie, lens.family, [()]), i))
+        rivals += [self._machine(i) for i, lens in enumerate(self.columns.lenses) if lens.machine]
+        rivals += [self.learnt] if self.learnt else []
         return [rival for rival in rivals if rival.candidate.states > 1]
 
     def _sequence(self) -> criteria.Episodes:
@@ -252,7 +283,7 @@ class Comparison:
     def _joint_trees(self) -> list[Rival]:
         """The least-Cost trees for the symbol and side values together, over the window."""
         data = self._sequence()
-        about = [i for i, lens in enumerate(self.columns.lenses) if not lens.machine]
+        about = [i for i, lens in enumerate(self.columns.lenses) if not lens.is_machine]
         outcomes = np.empty_like(data.ids)
         outcomes[data.order] = data.ids + 1
         end = int(self.head["learnt"])
@@ -271,6 +302,8 @@ class Comparison:
         data, penalty, states = criteria.fit(
             phi, self._sequence(), self.settings.criterion, self.settings.penalty
         )
+        if self.columns.lenses[rival.shape.lens].learnt and self.columns.learnt:
+            penalty += self.columns.learnt.edge_bits
         old = rival.candidate
         new = Candidate(
             old.name, old.kind, max(states, 1), data + penalty, data, penalty, old.within_theorem

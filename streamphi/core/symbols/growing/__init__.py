@@ -1,0 +1,1 @@
+"""Grows machines of any shape from the latest histories."""
