@@ -100,13 +100,12 @@ class RewardBin(Struct):
 class StateCounts(Struct, omit_defaults=True, kw_only=True):
     """What followed one state. `state` is its name, as in a prediction, and `id` its rank by use.
 
-    `context` has a tree's `meaning` as texts. A report that 0.1.0 left retained on a broker has no
-    ids or meanings, so those have defaults.
+    `context` has a tree's `meaning` as texts.
     """
 
-    id: int = -1
+    id: int
     state: str
-    meaning: Meaning | None = None
+    meaning: Meaning
     context: list[str | None] | None = None
     counts: dict[str, float]
     actions: dict[str, ActionRewards] | None = None
@@ -122,8 +121,8 @@ class Transition(Struct, omit_defaults=True):
     symbol: str
     target: str
     probability: float
-    source_id: int = -1
-    target_id: int = -1
+    source_id: int
+    target_id: int
     action: str | None = None
     reward: str | None = None
 

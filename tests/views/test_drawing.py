@@ -17,7 +17,7 @@ def report(contexts, **changes):
 def state(context, **counts):
     meaning = Context([symbol and Item(symbol) for symbol in context])
     return StateCounts(
-        state=" ".join(map(str, context)), meaning=meaning, context=context, counts=counts
+        id=0, state=" ".join(map(str, context)), meaning=meaning, context=context, counts=counts
     )
 
 
@@ -49,7 +49,7 @@ def test_a_tree_branches_on_the_latest_event_first():
 
 def test_a_machine_lists_its_states_and_says_how_many_are_left_out():
     contexts = [
-        StateCounts(state=f"{n} since jam", meaning=Since("jam", n, False), counts={"run": 5})
+        StateCounts(id=n, state=f"{n} since jam", meaning=Since("jam", n, False), counts={"run": 5})
         for n in range(4)
     ]
     drawn = tree(report(contexts, name="since-jam-89", kind="machine", states=90), most=2)
