@@ -129,7 +129,8 @@ def _one_stream(request: Request, settings: Settings, source: Source, events: Ev
 
 
 def _all_streams(request: Request, settings: Settings, source: Source, events: EventReader) -> None:
-    if request.dot or request.mermaid or request.options.end_cases:
+    _, _, sessions = request.lines
+    if sessions or request.dot or request.mermaid or request.options.end_cases:
         raise FileError("holds MQTT messages: name one stream with --stream for that option")
     _compile()
     from streamphi.files.all_streams import AllStreams

@@ -24,7 +24,7 @@ ROWS = "rows"
 PLAIN = Input(topic=(ROWS,), stream=ROWS, ignore=())
 """The input that takes every value as it stands."""
 
-SOURCES = ("key", "id", "time", "due", "action", "reward")
+SOURCES = ("key", "id", "time", "due", "per", "action", "reward")
 # In these JMESPath nodes, all but the first child read what that one found, and not the row.
 _CHAINS = ("subexpression", "pipe", "projection", "filter_projection", "value_projection")
 

@@ -26,7 +26,7 @@ def steps(moments: Iterable[Moment], learner: Learner) -> Iterator[Step]:
     """What to do with the moments' events. Do each step before asking for the next."""
     batch: list[Numbered] = []
     clock: _ClockAhead | None = None
-    stepwise = any(target.in_seconds for target in learner.settings.targets)
+    stepwise = any(target.timed for target in learner.settings.targets)
     for moment in moments:
         joins = _is_instant(moment) or (clock is not None and clock.fits(moment))
         if len(batch) >= _LONGEST_BATCH or not joins:

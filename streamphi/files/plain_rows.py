@@ -12,7 +12,8 @@ from streamphi.settings.inputs import Input, template_parts
 
 Getter = Callable[[dict[str, Any]], Any]
 
-_PICKING = ("field", "symbol", "side", "readings", "where", "time_format", *SOURCES)
+_FIELDS = tuple(name for name in SOURCES if name != "per")  # Those of an event object.
+_PICKING = ("field", "symbol", "side", "readings", "where", "time_format", *_FIELDS)
 
 
 class _NeedsInput(Exception):
@@ -28,7 +29,7 @@ def event_objects(inputs: list[Input], table: Table, own: dict[str, str]) -> Get
     given = inputs[0]
     if inputs != [PLAIN.model_copy(update={name: getattr(given, name) for name in _PICKING})]:
         return None
-    templates = {name: getattr(given, name) for name in SOURCES if getattr(given, name)}
+    templates = {name: getattr(given, name) for name in _FIELDS if getattr(given, name)}
     if given.field:
         templates["symbol"] = given.symbol.replace("{value}", f"{{{given.field}}}")
     elif given.has_symbol and not own:

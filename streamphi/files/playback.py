@@ -174,7 +174,7 @@ class Playback:
         has_sessions = could_judge and ((self._keyed and totals.symbols) or sessions.judged)
         readings = self.readings.report()
         unscored = self._stats.not_symbols(before.events)
-        if not (score.events or readings):
+        if totals.symbols and not (score.events or readings):
             unscored = _ALL_FIRST
         return Result(
             stream=self._stream.name,

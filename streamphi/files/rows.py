@@ -117,13 +117,17 @@ class RowEvents:
                 rows if plain else self._beside_times(rows), ordered=has_time or self._merges
             )
         read = self._direct if plain else self._decoded
+        lacks_symbol = bool(self._options.symbol and first.readings)
         for numbered in read(rows, timed):
+            lacks_symbol = lacks_symbol and numbered[1].symbol is None
             if timed:
                 event = numbered[1]
                 event.time = event.arrival
                 if not has_time:  # An event object's own time says nothing of its arrival.
                     event.arrival = None
             yield numbered
+        if lacks_symbol:
+            self._source.warnings.append(f"no row has a symbol in {self._options.symbol}")
         if "filtered" not in self._source.skipped:
             self._refuse_unseen()
 

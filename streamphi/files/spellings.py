@@ -23,6 +23,7 @@ _SERIALS = range(25_569, 73_051)  # The days from 1970 to 2100, as spreadsheets 
 _UNIX_YEARS = range(2000, 2050)
 _DAY = 86_400
 _STEP_BACK = 31 * _DAY  # Between rows without a year. A longer one is a step into the next year.
+_UNIX_SECONDS = re.compile(r"1[0-9]{9}(?:\.[0-9]{1,9})?")
 _COMPACT_DATE = re.compile(r"(19|20)\d\d(0\d|1[0-2])[0-3]\d")
 _COMPACT_TIME = re.compile(_COMPACT_DATE.pattern + r"[0-2]\d[0-5]\d[0-5]\d")
 _SYSLOG = re.compile(r"([A-Z][a-z]{2} )?[A-Z][a-z]{2} +\d\d? \d\d:\d\d:\d\d(\.\d{1,6})?")
@@ -48,10 +49,15 @@ def parser_for(
     if form is None:
         form, rows = _settled(source, rows)
     if form is None:
-        return lambda value, near: times.unix_time(value, zone, near), rows
+        return lambda value, near: times.unix_time(_as_seconds(value), zone, near), rows
     if "%" in form and not re.search("%[YyGcx]", form):
         return _yearless(source, form, spelling), rows
     return lambda value, near: times.formatted_time(value, form, zone, near), rows
+
+
+def _as_seconds(value: Any) -> Any:
+    """Unix seconds as a number, which is quicker to read than their text. Anything else stays."""
+    return float(value) if type(value) is str and _UNIX_SECONDS.fullmatch(value) else value
 
 
 def shows_date_order(rows: Iterator[Row]) -> tuple[bool, Iterator[Row]]:

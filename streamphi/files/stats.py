@@ -36,6 +36,7 @@ class FileStats:
         self._previous = -math.inf
         self._backwards = 0
         self._untimed = 0
+        self._keyed = self._keyless = 0
         self._latest: dict[str, tuple[float, str]] = {}  # Each key's last time and symbol.
         self._pauses: dict[str, float] = {}  # The longest within a key, after each symbol.
 
@@ -51,6 +52,9 @@ class FileStats:
         if sum(map(len, self._sides.values())) < _MAX_SPELLINGS:
             for name, value in {item for e in events if e.side for item in e.side.items()}:
                 self._sides.setdefault(name, set()).add(value)
+        keyless = sum(event.key is None for event in events)
+        self._keyless += keyless
+        self._keyed += len(events) - keyless
         for event in events:
             self.without_symbol += event.symbol is None
             self._has_dues |= event.due is not None
@@ -105,6 +109,11 @@ class FileStats:
             yield "the settings use time, but the events have none: name its column with --time"
         if self.span and self._untimed:
             yield f"{self._untimed:,} events have no time, and were learnt without one"
+        if self._keyed and self._keyless:
+            yield (
+                f"{self._keyless:,} events have no key, and share one history: "
+                "are its cells merged, or filled in only on a case's first row?"
+            )
         asks_due = any(target.late_after == DUE for target in settings.targets)
         if asks_due and not self._has_dues:
             yield 'a target has late_after = "due", but no event has that time: give --due COL'

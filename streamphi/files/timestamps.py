@@ -15,6 +15,7 @@ def timed(source: Source, rows: Iterator[Row], spelling: Spelling, required: boo
     """The rows with their `time` as Unix seconds or None. A bad one is marked `unreadable`."""
     read, rows = parser_for(source, rows, spelling)
     last = example = None
+    line = 0
     for line, row in rows:
         if (value := row["time"]) is not None:
             try:
@@ -30,7 +31,7 @@ def timed(source: Source, rows: Iterator[Row], spelling: Spelling, required: boo
             f"has no time that can be read: {example[0]} has {str(example[1])[:40]!r}. "
             "A time needs its date; for a rare spelling give --time-format, such as '%d%m%y %H%M'"
         )
-    if required and last is None:
+    if required and line and last is None:
         raise FileError("has no times: the column is empty")
 
 

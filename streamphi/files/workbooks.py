@@ -16,10 +16,10 @@ from streamphi.files.errors import NEEDS_EXTRA, FileError
 from streamphi.files.source import HEAD_LINES, Source
 from streamphi.files.unpacking import MIB, archive
 
-_MAX_ROWS = 2**20  # As many as Excel has.
-# The parser holds all the shared texts, and one row at a time. A cell takes 100 times its XML.
+_MAX_ROWS, _MAX_COLUMNS = 2**20, 2**14  # As many as Excel has.
+# The parser holds all the shared texts, and one piece at a time: a row, or the list of styles.
 _LARGEST_TEXTS, _MAX_TEXTS = 256 * MIB, 2 * _MAX_ROWS
-_LARGEST_PIECE = 2 * MIB
+_LARGEST_PIECE, _MAX_TAGS = 16 * MIB, 250_000  # A tag takes up to a KiB once it is parsed.
 _PIECE_END = re.compile(rb"</(?:\w{1,9}:)?(?:row|si)>")
 _UNREAD = re.compile(  # Parts that the parser leaves alone, however large.
     r"(xl/(media|drawings|embeddings|pivot\w+|externalLinks|model|threadedComments)|customXml)/"
@@ -40,14 +40,15 @@ def lines(source: Source, sheet: str | None, wanted: Sequence[str]) -> Iterator[
     _check(archive(file))
     with _parsing():
         chosen = _chosen(source, _opened(file).worksheets, sheet, wanted)
-        width = max(map(len, _head(chosen)), default=0)
+        # A column that has nothing in the first rows has no name either.
+        used = sorted({place for row in _head(chosen) for place in row})
         write = csv.writer(_Echo(), quoting=csv.QUOTE_ALL, lineterminator="\n").writerow
-        # Cells to the right of all that the first rows have can belong to no column.
-        rows = chosen.iter_rows(max_col=width, values_only=True) if width else ()
+        rows = chosen.iter_rows(max_col=used[-1] + 1, values_only=True) if used else ()
         for number, cells in enumerate(rows, 1):
             if number > _MAX_ROWS:
                 raise FileError(f"has a sheet of more than {_MAX_ROWS:,} rows")
-            yield "\n" if cells.count(None) == len(cells) else write(map(_text, cells))
+            texts = [_text(cells[place]) for place in used]
+            yield write(texts) if any(texts) else "\n"
 
 
 def _opened(file: IO[bytes]) -> Any:
@@ -84,15 +85,17 @@ def _check(zipped: ZipFile) -> None:
 
 
 def _check_pieces(part: IO[bytes]) -> None:
-    pieces = unended = 0
+    pieces = size = tags = 0
     while chunk := part.read(MIB // 4):
         if b"<!DOCTYPE" in chunk:  # Its entities can make a small part huge.
             raise FileError("has a DOCTYPE, which workbooks don't use")
         ends = len(_PIECE_END.findall(chunk))
         pieces += ends
-        unended = 0 if ends else unended + len(chunk)
-        if unended > _LARGEST_PIECE:
-            raise _too_large(f"{_LARGEST_PIECE // MIB} MiB in one row, text or list of styles")
+        size = 0 if ends else size + len(chunk)
+        tags = 0 if ends else tags + chunk.count(b"<")
+        if size > _LARGEST_PIECE or tags > _MAX_TAGS:
+            limits = f"{_LARGEST_PIECE // MIB} MiB or {_MAX_TAGS:,} tags"
+            raise _too_large(f"{limits} in one row, text or list of styles")
         if pieces > _MAX_TEXTS:
             raise _too_large(f"{_MAX_TEXTS:,} rows or texts")
 
@@ -112,7 +115,7 @@ def _chosen(source: Source, sheets: list[Any], name: str | None, wanted: Sequenc
     if not filled:
         raise FileError("is empty")
     names = {*map(folded, wanted)}
-    fitting = [s for s in filled if any(names <= {*map(folded, row)} for row in heads[s])]
+    fitting = [s for s in filled if any(names <= {*map(folded, row.values())} for row in heads[s])]
     chosen = (fitting or filled)[0]
     if others := [sheet for sheet in filled if sheet is not chosen]:
         # A second sheet with the same columns may hold the rest of the events.
@@ -126,14 +129,11 @@ def _titles(sheets: list[Any]) -> str:
     return ", ".join(repr(sheet.title) for sheet in sheets[:20])
 
 
-def _head(sheet: Any) -> list[list[str]]:
-    """The first rows as text, each up to its last cell that holds any."""
+def _head(sheet: Any) -> list[dict[int, str]]:
+    """The first rows, each with the texts of its filled cells by their place."""
     sheet.reset_dimensions()  # Some programs state a size that is too small.
-    head = [[*map(_text, row)] for row in islice(sheet.iter_rows(values_only=True), HEAD_LINES)]
-    for row in head:
-        while row and not row[-1]:
-            row.pop()
-    return head
+    rows = (row[:_MAX_COLUMNS] for row in islice(sheet.iter_rows(values_only=True), HEAD_LINES))
+    return [{n: text for n, cell in enumerate(row) if (text := _text(cell))} for row in rows]
 
 
 def _text(cell: Any) -> str:

@@ -22,7 +22,7 @@ def questions(result: Result, settings: ModelSettings) -> Iterator[Part]:
         yield from _answered(["Was ", names, " ever abnormal?"], answer)
     if (sessions := result.sessions) and sessions.judged:
         answer = f"{sessions.flagged:,} of the {sessions.judged:,} that were judged."
-        yield from _answered("How many sessions went wrong?", answer)
+        yield from _answered("How many sessions were abnormal?", answer)
 
 
 def next_question(result: Result) -> Part:
@@ -57,7 +57,9 @@ def _awaited(target: Target) -> Content:
 
 def _any_of(names: list[Part]) -> Content:
     others = len(names) - _NAMED
-    return joined(" or ", [*names[:_NAMED], others > 0 and counted(others, "other")])
+    named: list[Content] = [*names[:_NAMED], *[counted(others, "other")] * (others > 0)]
+    *firsts, last = named
+    return joined(" or ", [joined(", ", firsts), last])
 
 
 def _answered(question: Content, answer: str) -> Iterator[Part]:
@@ -66,18 +68,20 @@ def _answered(question: Content, answer: str) -> Iterator[Part]:
 
 
 def _foresight(score: TargetScore) -> str:
+    if score.open_questions > score.questions:
+        return "It is too early to say, as most cases have yet to end."
     if not score.episodes:
         return "It never happened, so nothing shows whether it can be foreseen."
     warned = (
-        f"a warning stood before {score.episodes_warned:,} of {counted(score.episodes, 'time')}"
+        f"it happened {counted(score.episodes, 'time')}, {score.episodes_warned:,} with a warning"
     )
     if not score.beats_chance:
-        chance = f"{warned} that it happened, which chance could do too"
+        chance = f"{warned}, which chance could do too"
         if score.foreseeable:
             return f"It can be foreseen, but not at this threshold: {chance}."
         doubt = "It is too soon to say" if score.foreseeable is None else "It was not foreseen"
         return f"{doubt}: {chance}."
-    said = f"It can be foreseen: {warned} that it happened"
+    said = f"It can be foreseen: {warned}"
     if score.lead:
         lead = score.lead
         ahead = duration(lead) if score.lead_unit == "seconds" else counted(round(lead), "event")

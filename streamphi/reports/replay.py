@@ -171,6 +171,8 @@ def _verdicts(result: Result) -> Iterator[Content]:
 def _verdict(result: Result) -> str:
     """Whether the model is any good, in a sentence. A second one may follow on a new line."""
     what = _predicted(result)
+    if not result.symbols:
+        return "The events are only signs of life, so there is nothing to predict."
     if result.symbols < 2:
         return f"There is only one {what}, so there is nothing to predict."
     if result.unscored:

@@ -62,7 +62,7 @@ def readings_report(readings: list[ReadingScore]) -> Iterator[Part]:
     yield note(
         "The error is the mean distance of the published p50 from the value that came. "
         "Persistence repeats the last value. The range from p10 to p90 should hold 80%.",
-        unknown > 0 and f" That leaves out {counted(unknown, 'forecast')} that had no evidence.",
+        unknown > 0 and f" Not scored: {counted(unknown, 'forecast')} that had no evidence.",
     )
 
 

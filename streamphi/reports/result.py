@@ -83,7 +83,7 @@ class Result(Struct, kw_only=True):
     @property
     def scores_symbols(self) -> bool:
         """Whether the symbols' scores and their map mean something."""
-        return not self.unscored and (self.symbols > 1 or not self.readings)
+        return not self.unscored and self.symbols > bool(self.readings)
 
     @property
     def has_findings(self) -> bool:

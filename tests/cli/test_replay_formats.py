@@ -138,7 +138,7 @@ def test_a_missing_library_names_the_extra(read, monkeypatch, name, module):
     ("make", "cause"),
     [
         (lambda: zipped({"a.csv": b"a\n" * 2**25 + b"b\n"}), "unpacks to 64 MiB"),
-        (lambda: edited(BOOK, SHEET, b"</row>", b"<c/>" * 10**6 + b"</row>"), "MiB in one row"),
+        (lambda: edited(BOOK, SHEET, b"</row>", b"<c/>" * 10**6 + b"</row>"), "tags in one row"),
         (lambda: edited(BOOK, SHEET, b"<worksheet", b"<!DOCTYPE a><worksheet"), "DOCTYPE"),
         (lambda: parquet(symbol=["a" * 2**27]), "unpacks to 128 MiB"),
         (lambda: zipped({"mimetype": "", "content.xml": ""}), "no .xlsx workbook"),

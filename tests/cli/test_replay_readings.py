@@ -1,5 +1,7 @@
 """`replay` of numbers and of cases: readings, due times, marked ends and sessions' scores."""
 
+import json
+
 import pytest
 
 from streamphi.core.values import Alert, Event, Prediction
@@ -93,7 +95,9 @@ def test_ended_cases_are_judged_and_listed(tmp_path):
     assert report(file, "--key", "case")["sessions"]["open"] == 150
     result = report(file, "--key", "case", "--end-cases", "--sessions", sessions)
     assert (result["sessions"]["open"], result["scored"]) == (0, 300)
-    assert result["sessions"]["judged"] > 100
+    lines = [json.loads(line) for line in sessions.read_text().splitlines()]
+    assert len(lines) == result["sessions"]["judged"] > 100
+    assert ({*lines[-1]}, lines[-1]["key"]) == ({"key", "flagged", "score"}, "149")
 
 
 def test_options_that_need_another_say_so(tmp_path):
@@ -108,6 +112,20 @@ def test_an_end_symbol_that_never_occurs_is_named(tmp_path):
     assert report(written(tmp_path, CASES), "--key", "case", "--set", ends)["warnings"] == [
         "the end symbol 'Pay' never occurs in the file, but 'pay' does"
     ]
+
+
+def test_empty_keys_and_symbols_are_told_of(tmp_path):
+    file = written(tmp_path, "case,step,t\n1,,5\n,,6\n,,7\n")
+    warnings = report(file, "--key", "case", "--symbol", "step", "--reading", "t")["warnings"]
+    assert warnings[0] == "no row has a symbol in step"
+    assert warnings[1].startswith("2 events have no key")
+
+
+def test_due_times_and_their_target_need_each_other(tmp_path):
+    args = written(tmp_path, f"k,symbol,t\n1,a,{START}\n1,b,{START}\n"), "--key", "k", "--time", "t"
+    assert 'late_after="due"' in report(*args, "--due", "t")["warnings"][0]
+    late = 'targets=[{name="late", late_after="due"}]'
+    assert "give --due COL" in report(*args, "--set", late)["warnings"][0]
 
 
 def test_another_classifier_is_mentioned(read):

@@ -26,7 +26,7 @@ def page(browser):
         tab.on("pageerror", lambda error: errors.append(error))
         tab.on("request", lambda request: asked.add(request.url))
         yield tab
-        assert asked == {tab.url}
+        assert asked == {tab.url.partition("#")[0]}
     assert not errors
 
 
@@ -61,6 +61,37 @@ def test_it_holds_what_was_found_and_users_text_stays_text(page, order_report):
     expect(page.locator("#report-keys")).to_contain_text("the worst 10 of 12")
     assert page.locator("img").count() == 0
     assert page.evaluate("window.ran") is None
+
+
+def test_it_opens_with_the_targets_question_and_lists_its_contents(page, order_report):
+    page.goto(order_report[0])
+    first, answer = (page.locator("#report-opening .body > p").nth(n) for n in (0, 1))
+    expect(first).to_have_text("Will jam come within 2 events?")
+    expect(answer).to_contain_text("It can be foreseen")
+    page.locator("nav.contents").get_by_role("link", name="Unusual events").click()
+    expect(page.locator("#report-unusual")).to_be_in_viewport()
+
+
+def test_it_prints_on_white_in_a_dark_theme(page, order_report):
+    page.goto(order_report[0])
+    page.emulate_media(media="print", color_scheme="dark")
+    expect(page.locator("#report-opening")).to_have_css("background-color", "rgb(255, 255, 255)")
+
+
+def test_a_map_of_part_of_the_file_says_so(page, tmp_path):
+    address, printed = replayed(tmp_path, "symbol\n" + "a\nb\n" * 500, "--freeze-after", 200)
+    page.goto(address)
+    expect(page.locator("#map .coverage")).to_contain_text("only 200 of the 1,000 events")
+    assert "only 200 of the 1,000 events" in printed
+
+
+def test_each_reading_is_plotted(page, tmp_path):
+    rows = "".join(f"{MARKUP},{n % 7},{n % 3}\n" for n in range(1000))
+    options = ("--key", "k", "--reading", "t", "--reading", "u")
+    page.goto(replayed(tmp_path, "k,t,u\n" + rows, *options)[0])
+    expect(page.locator("#report-readings .trace h3").first).to_contain_text(MARKUP)
+    expect(page.locator("#report-readings .trace .values")).to_have_count(2)
+    expect(page.locator("#map")).to_have_count(0)
 
 
 def test_it_fits_a_phone(page, order_report):
