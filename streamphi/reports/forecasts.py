@@ -21,12 +21,17 @@ from streamphi.reports.layout import (
 from streamphi.reports.wording import ago, amount, duration, heaviest, percent
 
 _BARS = 8  # Symbols or actions. The others share one bar, or have none.
+_NAMED = 4  # Abnormal readings in a headline.
 _SURPRISE_STEPS_BITS = (1, 3, 6)  # One chance in 2, 8 and 64.
 
 
 def has_ended(prediction: Prediction) -> bool:
     """Whether the prediction is for a key that is not open."""
     return prediction.key_known is False
+
+
+def _only_readings(prediction: Prediction) -> bool:
+    return bool(prediction.readings) and prediction.next is None
 
 
 def surprise_tone(bits: float) -> str:
@@ -90,7 +95,8 @@ def prediction_line(prediction: Prediction) -> Part:
     if prediction.symbol is not None and (bits := prediction.surprise_bits) is not None:
         line.append(" " if prediction.action is None else " reward ")
         line += [symbol(prediction.symbol, tone=surprise_tone(bits)), small(f" ({bits:.1f} bits)")]
-    line += [" → ", likeliest(prediction.probabilities)]
+    if not _only_readings(prediction):
+        line += [" → ", likeliest(prediction.probabilities)]
     for awaited, waits in (("next", prediction.next_in), ("end", prediction.end_in)):
         if words := wait(waits):
             line.append(span(f"; {awaited} in {words}", tone="wait"))
@@ -120,10 +126,25 @@ def headline(prediction: Prediction, since: float | None, now: float) -> Part | 
         chance = prediction.probabilities[prediction.next]
         verb = "Best guess: " if chance < 0.5 else "Expecting "
         coming = [verb, with_chance(prediction.next, chance, tone="likely")]
+    elif prediction.readings:
+        return sentence(_readings_verdict(prediction), ".", tone="headline")
     else:
         return None
     whose, timing = not seen and for_key(prediction.key), due(prediction, since, now)
     return sentence(seen, coming, whose, timing and f", {timing}", ".", tone="headline")
+
+
+def _readings_verdict(prediction: Prediction) -> Content:
+    """Which of a key's readings are abnormal, with their values."""
+    abnormal = [
+        (strong(name(title)), f" at {reading['value']:.6g}")
+        for title, reading in (prediction.readings or {}).items()
+        if reading["abnormal"]
+    ]
+    if not abnormal:
+        return ["No reading is abnormal", for_key(prediction.key)]
+    more = len(abnormal) > _NAMED and f" and {len(abnormal) - _NAMED} more"
+    return ["Abnormal", for_key(prediction.key), ": ", joined(", ", abnormal[:_NAMED]), more]
 
 
 def _advice(action: str, values: dict[str, float]) -> Content:
@@ -146,14 +167,8 @@ def coming_next(prediction: Prediction) -> Iterator[Part]:
         yield note("Each action's value: its reward and all later ones, discounted.")
         yield group(_action_bars(prediction.action_values, prediction.action), tone="bars")
         yield heading("The reward for ", name(prediction.action))
-    shown = heaviest(prediction.probabilities)[:_BARS]
-    other = 1 - prediction.novel - sum(probability for _, probability in shown)
-    yield group(
-        (chance_bar(symbol(y), p, "" if rank else "first") for rank, (y, p) in enumerate(shown)),
-        chance_bar("any other", other if other > 1e-9 else 0.0, "rest"),
-        chance_bar("something new", prediction.novel, "rest"),
-        tone="bars",
-    )
+    if not _only_readings(prediction):
+        yield _symbol_bars(prediction)
     next_in, end_in = wait(prediction.next_in), wait(prediction.end_in)
     if prediction.next_in:
         words = f"{next_in or 'not known yet'}."
@@ -162,6 +177,17 @@ def coming_next(prediction: Prediction) -> Iterator[Part]:
         yield sentence(strong("Until the end: "), f"{end_in}.", tone="wait")
     if next_in or end_in:
         yield note("Waits are typical ones. A range in brackets holds 8 waits in 10.")
+
+
+def _symbol_bars(prediction: Prediction) -> Part:
+    shown = heaviest(prediction.probabilities)[:_BARS]
+    other = 1 - prediction.novel - sum(probability for _, probability in shown)
+    return group(
+        (chance_bar(symbol(y), p, "" if rank else "first") for rank, (y, p) in enumerate(shown)),
+        chance_bar("any other", other if other > 1e-9 else 0.0, "rest"),
+        chance_bar("something new", prediction.novel, "rest"),
+        tone="bars",
+    )
 
 
 def _action_bars(values: dict[str, float], advised: str | None) -> Iterator[Part]:

@@ -1,11 +1,11 @@
 """Episodes: a series is abnormal from a reading that goes too far until it is calm, or accepted.
 
-Nothing is learnt as normal during an episode. A brief one then widens the ranges a little, and more
-if others came lately, so that a recurring spike becomes usual and one glitch does no harm. A
-lasting one teaches nothing, until the change has stood for long or come often: then it is accepted.
+Nothing is learnt as normal during an episode. A brief one then widens the ranges a little, so that
+a recurring spike becomes usual and one glitch does no harm. A lasting one teaches nothing, until
+the change has stood for long or come often: then it is accepted.
 """
 
-from math import isnan
+from math import isnan, log
 
 from streamphi.core.kit.compiling import Item, helper
 from streamphi.core.readings.normal import (
@@ -34,14 +34,15 @@ from streamphi.core.readings.state import (
     WEEK_SECONDS,
 )
 
-CALM = 12  # Normal readings in a row that end an episode.
-LASTING = 46  # Readings. A shorter episode is brief.
+CALM = 13  # Normal readings in a row that end an episode.
+LASTING = 48  # Readings. A shorter episode is brief.
 STANDING_INTERVALS = 3  # A change is accepted after so many, or after a day if that is sooner.
-EACH_EPISODE = 0.15  # Of that time, besides its own length.
+EACH_EPISODE = 0.08  # Of that time, besides its own length.
 MEMORY = 4  # Intervals, in which past episodes fade.
-WIDENING, FURTHER_WIDENING = 0.72, 3.0  # Ranges, after a brief episode; and times, for each before.
+WIDENING = 1.0  # Ranges at most, after a brief episode.
+NEARLY_BACK = 0.15  # Of the usual distance in an episode.
 UNTIMED_SECONDS = 120.0  # What a reading counts for without times, in an interval of a week.
-FAR = 100.0  # Ranges. A change that went further is not added to the old normal.
+FAR = 100.0  # Ranges. An episode that went further is not added to the old normal.
 LONGEST_RUN = 1 << 28
 
 
@@ -91,8 +92,11 @@ def _accept(series: Item, is_over: bool) -> None:
 
 
 @helper
-def _go_on(series: Item, reasons: int, seconds: float, interval: float, frozen: bool) -> None:
-    """Add a reading to the episode, which it may begin or end."""
+def _note(series: Item) -> bool:
+    """Add a reading to the episode. Returns whether a lasting one has gone nearly all the way back.
+
+    A machine seldom returns to just where it was, and its alert should not outlive its fault.
+    """
     for sign in range(SIGNS):
         if not series.length:
             series.least[sign] = series.most[sign] = series.centres[sign]
@@ -100,24 +104,38 @@ def _go_on(series: Item, reasons: int, seconds: float, interval: float, frozen: 
             series.least[sign] = min(series.least[sign], series.signs[sign])
             series.most[sign] = max(series.most[sign], series.signs[sign])
     series.length = min(series.length + 1, LONGEST_RUN)
+    width = series.highs[VALUE] - series.lows[VALUE]
+    distance = log(abs(series.signs[VALUE] - series.centres[VALUE]) + width / 100 + 1e-30)
+    series.excursion += (distance - series.excursion) / series.length
+    went_far = series.length >= LASTING and series.excursion > log(width + 1e-30)
+    return bool(went_far and distance < series.excursion + log(NEARLY_BACK))
+
+
+@helper
+def _go_on(series: Item, reasons: int, seconds: float, interval: float, frozen: bool) -> None:
+    """Take a reading into the episode, which it may begin or end."""
+    is_back = _note(series) and not frozen
     series.reasons |= reasons & ~NEARLY
-    series.calm = 0 if reasons else series.calm + 1
+    series.calm = 0 if reasons and not is_back else series.calm + 1
     is_over, lasting = series.calm >= CALM, series.length >= LASTING
     if lasting:
         series.half_hour_sum = series.half_hour_count = 0
     if not frozen:
-        earlier = min(series.stood, 2.0) / EACH_EPISODE
         patience = min(STANDING_INTERVALS * interval, DAY_SECONDS)
         series.stood += min(seconds, HOUR) / patience + EACH_EPISODE * is_over
+        width = series.highs[VALUE] - series.lows[VALUE]
+        is_glitch = series.most[VALUE] - series.least[VALUE] > FAR * width > 0
         if lasting and series.stood >= 1:
             _accept(series, is_over)
             series.length = series.reasons = 0
             return
-        if is_over and not lasting:
-            _widen(series, WIDENING * FURTHER_WIDENING**earlier)
+        if is_over and reasons:
+            series.accepted, series.grace = True, FEWEST_LEARNT
+        elif is_over and not lasting and (series.stood >= 1 or not is_glitch):
+            _widen(series, WIDENING)
     if is_over:
         if lasting:
-            series.signs[SLOW] = series.signs[QUICK]
+            series.signs[SLOW] = series.signs[QUICK] = series.tamed
         series.length = series.reasons = 0
 
 

@@ -3,6 +3,7 @@
 import math
 
 from streamphi.core.kit.compiling import Item
+from streamphi.core.readings.profiles import week_offset
 from streamphi.core.readings.state import DAY, QUICK, ROUGH, SLOW, STATE, STEP, STUCK, VALUE, WEEK
 
 _MOST_NAMED = 4
@@ -54,7 +55,7 @@ def _level(series: Item, sign: int) -> float:
     """The level from which a sign measures its gap."""
     if sign == STATE:
         return float(series.state_levels[list(series.state_symbols).index(series.last_symbol)])
-    week = series.week[series.minute // 60] if sign == WEEK else 0.0
+    week = week_offset(series, series.minute) if sign == WEEK else 0.0
     return float(series.day[series.minute // 30 % 48] + week)
 
 
@@ -71,4 +72,4 @@ def raised(abnormal: dict[str, Item], symbol: str | None) -> str:
 def accepted(changed: dict[str, Item]) -> str:
     """The notice that these series' changes count as normal from now on."""
     values = [f"{name} is {series.value:.6g}" for name, series in changed.items()]
-    return f"The change has lasted, or kept coming back, so it is the new normal: {_listed(values)}"
+    return f"The change has lasted, and is now the new normal: {_listed(values)}"

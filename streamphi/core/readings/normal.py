@@ -34,20 +34,22 @@ FEWEST_LEARNT = 50  # Readings, before a series is judged.
 FEWEST_CHANGES = 6  # Until a series has changed so often, only its value is judged.
 FEWEST_DAYS, FEWEST_DAYS_FOR_WEEK = 2, 9
 FORMING = 10  # Readings that the smoothed signs need, before their ranges begin.
-QUICK_RATE, SLOW_RATE, GAP_RATE, ROUGH_RATE = 0.18, 0.06, 0.38, 0.1
-TAMING = 0.5  # Ranges beyond its range. No other sign sees more of a value.
-MARGINS = (0.029, 0.045, 0.043, 0.045, 0.028, 0.1, 0.12, 0.1)  # By sign, before any widening.
+QUICK_RATE, SLOW_RATE, GAP_RATE, ROUGH_RATE = 0.14, 0.076, 0.58, 0.1
+RATES = (1.0, QUICK_RATE, SLOW_RATE, GAP_RATE, GAP_RATE, GAP_RATE, 1.0, ROUGH_RATE)  # By sign.
+TAMING = 0.44  # Ranges beyond its range. No other sign sees more of a value.
+MARGINS = (0.0193, 0.047, 0.033, 0.039, 0.035, 0.1, 0.113, 0.12)  # By sign, before any widening.
 LEAST_MARGIN = 0.002  # Of the value's range, for a sign that has hardly varied.
 GRAINS = 2.5  # A value may always pass its range by so many of its smallest steps,
 CONSTANT_MARGIN = 0.02  # or by this share, if it never changed.
-BY_RARITY, BY_CROWD, BY_WANDERING, MOST_BY_WANDERING = 0.78, 1.7, 18.0, 30.0
-USUAL_OWED = 3.4  # With so many alerts owed, the margins are doubled.
+NOISE_INTERVALS = 8  # Plain noise should take so long to take one sign past its margin.
+BY_RARITY, BY_CROWD, LONE_BY_CROWD, BY_WANDERING, MOST_BY_WANDERING = 0.83, 1.7, 0.22, 56.0, 100.0
+USUAL_OWED = 2.7  # With so many alerts owed, the margins are doubled.
 MOST_CAUTION = 25.0
-SHIFT, STILL_SHIFTED = 3.7, 2.8  # Standard deviations.
-SHIFT_BY_RARITY, SHIFT_BY_CROWD, SHIFT_BY_WANDERING, SHIFT_BY_SLOWNESS = 1.7, 1.3, 38.0, 0.19
-STILL_OUT = 0.39  # Of a margin: an episode goes on while a sign is further out.
+SHIFT, STILL_SHIFTED = 4.1, 2.9  # Standard deviations.
+SHIFT_BY_RARITY, SHIFT_BY_CROWD, SHIFT_BY_WANDERING, SHIFT_BY_SLOWNESS = 1.1, 0.9, 44.0, 0.16
+STILL_OUT = 0.47  # Of a margin: an episode goes on while a sign is further out.
 STUCK_TIMES, STUCK_READINGS, STUCK_CHANGES = 3, 20, 20
-FADING = 0.031  # Of a range, in a week or a longer interval.
+FADING = 0.025  # Of a range, in a week or a longer interval.
 NEARLY = 1 << 15  # In place of a reason: not too far, but not yet normal.
 _LEVELS = (1 << QUICK) | (1 << SLOW)
 
@@ -92,10 +94,15 @@ def _excess(series: Item, sign: int) -> float:
 
 
 @helper
-def _least_margin(series: Item, sign: int) -> float:
-    if sign != VALUE and sign != STEP:
-        return float(LEAST_MARGIN * (series.highs[VALUE] - series.lows[VALUE]))
-    return float(GRAINS * series.grain or CONSTANT_MARGIN * abs(series.origin))
+def _least_margin(series: Item, sign: int, chances: float) -> float:
+    """How far plain noise would take a sign past its range, in so many more readings."""
+    rate = RATES[sign]
+    variance = series.step_squares * (1.0 if sign == STEP else rate / (2 - rate) / 2)
+    seen = math.sqrt(2 * math.log(series.learnt * rate + 1))
+    by_noise = math.sqrt(variance) * (math.sqrt(2 * math.log(series.learnt + chances)) - seen)
+    if sign == VALUE or sign == STEP:
+        return float(max(by_noise, GRAINS * series.grain or CONSTANT_MARGIN * abs(series.origin)))
+    return float(max(by_noise, LEAST_MARGIN * (series.highs[VALUE] - series.lows[VALUE])))
 
 
 @helper
@@ -104,22 +111,30 @@ def reasons_against(head: Item, series: Item, known: int) -> int:
     stuck = series.run > STUCK_TIMES * series.longest_run + STUCK_READINGS
     reasons, outside = (stuck and series.changes >= STUCK_CHANGES) << STUCK, 0
     for sign in range(SIGNS):
-        outside |= (_excess(series, sign) > 0) << sign
-    if not (outside & known or series.length):
+        now = series.signs[sign]
+        outside |= ((now > series.highs[sign]) | (now < series.lows[sign])) << sign
+    outside &= known
+    if not (outside or series.length):
         return int(reasons)
 
-    each_interval = head.interval / series.gap if series.gap else 1 / head.rate
-    rarity = math.log1p(head.series * each_interval / series.learnt)
-    crowd = math.log(head.series)
+    # The readings that share one false alert, were all series like this one.
+    sharing = head.series * (head.interval / series.gap if series.gap else 1 / head.rate)
+    rarity, crowd = math.log1p(sharing / series.learnt), math.log(head.series)
     caution = min(1 + (head.owed / USUAL_OWED) ** 2, MOST_CAUTION)
     # This is small for noise. For a random walk it stays large, however long that goes on.
     wandering = series.variances[VALUE] / (series.step_squares * series.learnt + 1e-300)
-    widening = (1 + BY_RARITY * rarity + BY_CROWD * crowd) * caution
-    widening *= min(1 + BY_WANDERING * wandering, MOST_BY_WANDERING)
     for sign in range(SIGNS):
-        margin = MARGINS[sign] * widening * (series.highs[sign] - series.lows[sign])
-        margin, excess = max(margin, _least_margin(series, sign)), _excess(series, sign)
-        if known >> sign & 1 and excess > STILL_OUT * margin:
+        if not outside >> sign & 1:
+            continue
+        margin = MARGINS[sign] * (series.highs[sign] - series.lows[sign])
+        margin *= (1 + BY_RARITY * rarity + BY_CROWD * crowd) * caution
+        if sign == VALUE or sign == STEP:  # They rest on a lone reading.
+            margin *= 1 + LONE_BY_CROWD * crowd
+        if sign < STEP:  # Steps don't wander.
+            margin *= min(1 + BY_WANDERING * wandering, MOST_BY_WANDERING)
+        margin = max(margin, _least_margin(series, sign, NOISE_INTERVALS * sharing))
+        excess = _excess(series, sign)
+        if excess > STILL_OUT * margin:
             reasons |= 1 << sign if excess > margin else NEARLY
 
     slowness = series.variances[SLOW] / (series.variances[VALUE] + 1e-300)
@@ -127,7 +142,7 @@ def reasons_against(head: Item, series: Item, known: int) -> int:
     deviation *= 1 + SHIFT_BY_WANDERING * wandering + SHIFT_BY_SLOWNESS * slowness
     shift = abs(series.signs[QUICK] - series.centres[QUICK])
     limit = math.sqrt((SHIFT**2 + SHIFT_BY_RARITY * rarity + SHIFT_BY_CROWD * crowd) * caution)
-    if (outside & known) >> QUICK & 1 and shift > limit * deviation:
+    if outside >> QUICK & 1 and shift > limit * deviation:
         reasons |= 1 << QUICK
     elif series.reasons & _LEVELS and shift > STILL_SHIFTED * deviation:
         reasons |= NEARLY

@@ -4,7 +4,9 @@ A state is the key's last symbol. Levels are relative to the series' origin. The
 learn from the mean of each half hour, so they learn as fast at any rate of sampling.
 """
 
-from streamphi.core.kit.compiling import Item, helper
+import numpy as np
+
+from streamphi.core.kit.compiling import Item, helper, shared
 from streamphi.core.readings.levels import clipped
 from streamphi.core.readings.state import STATES
 
@@ -24,6 +26,11 @@ def forget_profiles(series: Item) -> None:
         series.state_symbols[n] = series.state_counts[n] = 0
 
 
+@shared
+def week_offset(series: Item, minute: int) -> float:
+    return float(np.uint32(series.week[minute // 60 % 168] << 16).view(np.float32))
+
+
 @helper
 def turn_to(series: Item, minute: int) -> None:
     """Move on to a minute of the week, and learn from the half hour that this ends."""
@@ -31,10 +38,12 @@ def turn_to(series: Item, minute: int) -> None:
     if minute < 0 or minute // 30 == ended:
         return
     if series.half_hour_count:
-        of_day, of_week = ended % 48, ended // 2
+        of_day = ended % 48
         off = series.half_hour_sum / series.half_hour_count - series.day[of_day]
         if series.days[of_day]:
-            series.week[of_week] += (off - series.week[of_week]) * WEEK_RATE
+            offset = week_offset(series, ended * 30)
+            offset += (off - offset) * WEEK_RATE
+            series.week[ended // 2] = (np.float32(offset).view(np.uint32) + 0x8000) >> 16
         series.days[of_day] = min(series.days[of_day] + 1, MOST_COUNTED)
         series.day[of_day] += off * max(DAY_RATE, 1 / series.days[of_day])
     series.half_hour = minute // 30
@@ -49,11 +58,6 @@ def day_level(series: Item, minute: int, otherwise: float) -> float:
     if series.days[before] and series.days[after]:
         return float(series.day[before] * (1 - share) + series.day[after] * share)
     return float(series.day[own]) if series.days[own] else otherwise
-
-
-@helper
-def week_offset(series: Item, minute: int) -> float:
-    return float(series.week[minute // 60 % 168])
 
 
 @helper

@@ -4,40 +4,69 @@ The weight is one over the example's own error. So the fit tends to the median, 
 it no more than a small miss does. Inputs and outcomes are in units of a series' mean step.
 """
 
+from collections.abc import Callable
+from math import sqrt
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba.extending import intrinsic
+
 from streamphi.core.kit.compiling import Item, helper
+from streamphi.core.kit.lanes import LANES, _Code, _operation
 from streamphi.core.readings.state import INPUTS
 
 FIRST_DOUBT = 0.3  # The variance of a weight before any example,
 DRIFT = 1e-5  # and what each example adds to it, so that the weights never stop learning.
 SMALL_ERROR = 0.3  # Smaller ones weigh no more than this.
+_DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
+
+
+def _add_times(_: Any, total: Any, at: Any, terms: Any, i: Any, factor: Any) -> Any:
+    """`total += terms * factor`, in 64 bits. A plain loop over the lanes is eight times slower."""
+
+    def write(c: _Code) -> Any:
+        products = c.ir.fmul(c.load(2, _DOUBLES), c.spread(4, numba.float64, _DOUBLES))
+        c.store(0, c.ir.fadd(c.load(0, _DOUBLES), products))
+
+    return _operation(numba.void, (total, at, terms, i, factor), write)
+
+
+add_times: Callable[..., None] = intrinsic(_add_times)
+
+
+@helper
+def _dot(first: Item, second: Item) -> float:
+    """In two sums, which the processor works on at once."""
+    even = odd = 0.0
+    for n in range(0, INPUTS, 2):
+        even += first[n] * second[n]
+        odd += first[n + 1] * second[n + 1]
+    return even + odd
 
 
 @helper
 def estimate(fit: Item, inputs: Item) -> float:
-    total = 0.0
-    for n in range(INPUTS):
-        total += fit.weights[n] * inputs[n]
-    return total
+    return _dot(fit.weights, inputs)
 
 
 @helper
 def refit(fit: Item, inputs: Item, outcome: float) -> None:
-    error = outcome - estimate(fit, inputs)
-    for n in range(INPUTS):
-        fit.inputs[n], fit.gains[n] = inputs[n], 0.0
-        if fit.doubt[n, n] < FIRST_DOUBT:
-            fit.doubt[n, n] += DRIFT if fit.examples else FIRST_DOUBT
+    if not fit.examples:
+        for n in range(INPUTS):
+            fit.doubt[n, n] = FIRST_DOUBT
     fit.examples += 1
-    for m in range(INPUTS):
-        for n in range(INPUTS):
-            fit.gains[n] += fit.doubt[m, n] * fit.inputs[m]
-    spread = 0.0
+    turn = fit.examples % INPUTS  # One weight drifts at a time, which is cheaper.
+    if fit.doubt[turn, turn] < FIRST_DOUBT:
+        fit.doubt[turn, turn] += DRIFT * INPUTS
     for n in range(INPUTS):
-        spread += fit.gains[n] * fit.inputs[n]
-    shrink = (max(abs(error), SMALL_ERROR) + max(spread, 0.0)) ** -0.5
+        fit.gains[n] = 0.0
     for n in range(INPUTS):
+        add_times(fit.gains, 0, fit.doubt, n * INPUTS, inputs[n])
+    error = outcome - estimate(fit, inputs)
+    shrink = 1 / sqrt(max(abs(error), SMALL_ERROR) + max(_dot(fit.gains, inputs), 0.0))
+    for n in range(INPUTS):  # Both factors are shrunk alike, so the covariance stays symmetric.
         fit.gains[n] *= shrink
-        fit.weights[n] += fit.gains[n] * shrink * error
-    for m in range(INPUTS):
-        for n in range(INPUTS):
-            fit.doubt[m, n] -= fit.gains[m] * fit.gains[n]
+    add_times(fit.weights, 0, fit.gains, 0, shrink * error)
+    for n in range(INPUTS):
+        add_times(fit.doubt, n * INPUTS, fit.gains, 0, -fit.gains[n])

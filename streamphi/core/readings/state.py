@@ -8,11 +8,12 @@ horizon. A name has a regression for each of those, which all keys share.
 from typing import Annotated, NamedTuple
 
 from streamphi.core.kit.compiling import Array, layout
+from streamphi.core.kit.lanes import LANES
 from streamphi.core.kit.tables import KEY, POOL, Axis, Table
 
 HOUR, DAY_SECONDS, WEEK_SECONDS = 3600.0, 86_400.0, 604_800.0
 HUGE = 1e18  # A value beyond this is abnormal, and teaches nothing.
-INPUTS = 16  # Of a regression.
+INPUTS = LANES  # Of a regression.
 RIVALS = 3  # The regression, the last value and the running median.
 STATES = 4  # Symbols after which a series has a level of its own.
 PENDING = 5  # Forecasts for one horizon that wait to be scored.
@@ -45,7 +46,7 @@ SERIES = layout(
     minute="<i2",  # Of the week, at its last reading, or -1.
     day=("<f4", 48),
     days=("<u1", 48),  # How many went into each.
-    week=("<f4", 168),  # By the hour, over the day's.
+    week=("<u2", 168),  # By the hour, over the day's: the upper halves of 32-bit floats.
     hour=("<f4", 12),  # By five minutes, over a running mean.
     off_profile="<f4",  # The smoothed gap to the week's level.
     state_symbols=("<u2", STATES),
@@ -73,6 +74,7 @@ SERIES = layout(
     # Its episode, which lasts while it is abnormal: episodes.py.
     length="<i4",  # In readings, or 0 while it is normal.
     stood="<f8",  # In this episode and recent ones. At 1 the change is accepted.
+    excursion="<f4",  # The mean logarithm of its distance from its centre.
     least=("<f4", SIGNS),
     most=("<f4", SIGNS),
     calm="<u1",  # Normal readings in a row.
@@ -102,8 +104,7 @@ QUESTION = layout(
 REGRESSION = layout(
     weights=("<f8", INPUTS),
     doubt=("<f8", (INPUTS, INPUTS)),  # The covariance of the weights.
-    inputs=("<f8", INPUTS),  # This and `gains` are scratch.
-    gains=("<f8", INPUTS),
+    gains=("<f8", INPUTS),  # Scratch.
     examples="<i8",
 )
 HEAD = layout(
