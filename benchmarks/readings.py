@@ -180,16 +180,19 @@ def flat_row(rooms):
 # Speed and size
 
 
-def speed_row(title, table, rounds):
+def speed_row(title, table, rounds, timed):
     readings = {name: each for name, each in table.items() if name not in ("time", "fault")}
     some = [event.readings for event in events_of(table)[:2000]]
     limits = {name: (each.min(), each.max()) for name, each in readings.items()}
     ours, theirs = [], []
     for _ in range(rounds):
-        learner, trees = Learner(**TIMED), anomaly.HalfSpaceTrees(limits=limits, seed=1)
+        learner, trees = (
+            Learner(**(TIMED if timed else {})),
+            anomaly.HalfSpaceTrees(limits=limits, seed=1),
+        )
         trees.learn_one(some[0])  # This builds its trees.
         began = time.process_time()
-        learner.learn_many(None, readings=readings, times=table["time"])
+        learner.learn_many(None, readings=readings, times=table["time"] if timed else None)
         between = time.process_time()
         for values in some:
             trees.score_one(values)
@@ -197,6 +200,7 @@ def speed_row(title, table, rounds):
         ours.append(len(table["time"]) * len(readings) / (between - began))
         theirs.append(len(some) * len(readings) / (time.process_time() - between))
     ratio = streams.spread(np.divide(ours, theirs))
+    title += " with times" if timed else " without"
     return [f"Readings a second, {title}", f"{max(ours):,.0f}: {ratio}", f"{max(theirs):,.0f}"]
 
 
@@ -207,7 +211,11 @@ def size_row(keys, horizons):
     readings = {name: dice.normal(size=len(rows)) for name in "abcd"}
     learner.learn_many(None, keys=rows % keys, times=1.7e9 + rows, readings=readings)
     size = learner.memory_bytes / (keys * len(readings))
-    return [f"Bytes for each key and reading, with {len(horizons)} horizons", f"{size:,.0f}", "-"]
+    return [
+        f"Bytes for each key and reading, with `reading_horizons = {horizons}`",
+        f"{size:,.0f}",
+        "-",
+    ]
 
 
 def main(options):
@@ -223,8 +231,8 @@ def main(options):
         *nab_rows(dict([*series.items()][::step])),
         *pump_rows([*runs.values()][::step], sound),
         flat_row(rooms),
-        speed_row("one an event", taxi, rounds),
-        speed_row("eight an event", sound, rounds),
+        *(speed_row("one an event,", taxi, rounds, timed) for timed in (False, True)),
+        *(speed_row("eight an event,", sound, rounds, timed) for timed in (False, True)),
         size_row(keys, []),
         size_row(keys, ["1h"]),
     ]

@@ -47,16 +47,16 @@ def shifted(count, *spells, by=60):
 @pytest.mark.parametrize("gap", [1, 60, None])
 def test_a_jump_stands_as_one_alert_until_it_is_over(gap):
     learner = Learner(**TIMED)
-    events = events_of(shifted(1500, (500, 1100)), gap, ["pump"], flow=noise(1500, 1).tolist())
-    (alert,) = learner.learn(events[:1100]).alerts
+    events = events_of(shifted(1500, (500, 900)), gap, ["pump"], flow=noise(1500, 1).tolist())
+    (alert,) = learner.learn(events[:900]).alerts
     assert (alert.seq, alert.key, alert.readings) == (501, "pump", ["temp"])
     said = re.fullmatch(r"temp is (.*), and usually (.*) to (.*)\.", alert.message)
     assert [*map(float, said.groups())] == pytest.approx([120, 58.5, 61.5], abs=1)
     readings = learner.predict("pump").readings
     assert readings["temp"]["abnormal"] and not readings["flow"]["abnormal"]
     assert readings["temp"]["next"][1] == pytest.approx(120, abs=1)
-    (cleared,) = learner.learn(events[1100:]).alerts
-    assert cleared.alert_ids == [alert.alert_id] and cleared.seq < 1130 and not cleared.message
+    (cleared,) = learner.learn(events[900:]).alerts
+    assert cleared.alert_ids == [alert.alert_id] and cleared.seq < 930 and not cleared.message
 
 
 @pytest.mark.parametrize("length", [1, 100])
@@ -94,15 +94,21 @@ def test_a_return_to_nearly_the_old_level_ends_the_alert_with_a_notice():
         (lambda values: values + 1.2, 20, "averaged"),
         (lambda values: values + np.arange(len(values)) / 200, 250, "usually"),
         (lambda values: values * 0 + 60.25, 30, "stuck at 60.25"),
-        (lambda values: 60 + np.resize([-1.2, 1.2], len(values)), 20, "swings"),
     ],
-    ids=["shift", "drift", "stuck", "swings"],
+    ids=["shift", "drift", "stuck"],
 )
 def test_a_change_within_the_range_is_found(change, within, words):
     values = shifted(2400)
     values[2000:] = change(values[2000:])
     (alert,) = raised(alerts_of(values, gap=60), 2000)
     assert alert.seq <= 2000 + within and words in alert.message
+
+
+def test_a_sudden_step_is_found_in_a_reading_that_wanders():
+    values = 60 + noise(2400).cumsum() / 10
+    values[2000:] += 1.5 * np.sign(values[:2000].mean() - values[1999])
+    (alert,) = raised(alerts_of(values, gap=60), 1900)
+    assert alert.seq == 2001 and "jumped to" in alert.message
 
 
 def test_a_missing_daily_pattern_is_found():

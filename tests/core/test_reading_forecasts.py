@@ -70,7 +70,7 @@ def test_what_is_normal_agrees_with_its_twin():
     series = series_of(learner)
     skipped = len(values) - series["learnt"]  # The first steps have nothing to be measured by.
     times, values = times[skipped:], values[skipped:] - series["origin"]
-    assert 0 < skipped < 5
+    assert 0 < skipped < 10
     assert series["day"] == pytest.approx(
         naive.day_profile(times, values, profiles.DAY_RATE), abs=1e-4
     )

@@ -41,7 +41,7 @@ EACH_EPISODE = 0.08  # Of that time, besides its own length.
 MEMORY = 4  # Intervals, in which past episodes fade.
 WIDENING = 1.0  # Ranges at most, after a brief episode.
 NEARLY_BACK = 0.15  # Of the usual distance in an episode.
-UNTIMED_SECONDS = 120.0  # What a reading counts for without times, in an interval of a week.
+UNTIMED_SECONDS = 180.0  # What a reading counts for without times, in an interval of a week.
 FAR = 100.0  # Ranges. An episode that went further is not added to the old normal.
 LONGEST_RUN = 1 << 28
 
@@ -55,6 +55,13 @@ def _start_over(series: Item, value: float) -> None:
     for sign in range(SIGNS):
         series.signs[sign] = series.centres[sign] = 0.0
     forget_profiles(series)
+
+
+@helper
+def _forget_signs(series: Item) -> None:
+    """The smoothed signs would remember a fault for long after it."""
+    for sign in range(QUICK, SIGNS):
+        series.signs[sign] = series.centres[sign]
 
 
 @helper
@@ -116,6 +123,8 @@ def _go_on(series: Item, reasons: int, seconds: float, interval: float, frozen: 
     """Take a reading into the episode, which it may begin or end."""
     is_back = _note(series) and not frozen
     series.reasons |= reasons & ~NEARLY
+    if is_back and not series.calm:
+        _forget_signs(series)
     series.calm = 0 if reasons and not is_back else series.calm + 1
     is_over, lasting = series.calm >= CALM, series.length >= LASTING
     if lasting:
@@ -129,13 +138,13 @@ def _go_on(series: Item, reasons: int, seconds: float, interval: float, frozen: 
             _accept(series, is_over)
             series.length = series.reasons = 0
             return
-        if is_over and reasons:
+        if is_over and reasons & ~NEARLY:
             series.accepted, series.grace = True, FEWEST_LEARNT
         elif is_over and not lasting and (series.stood >= 1 or not is_glitch):
             _widen(series, WIDENING)
     if is_over:
         if lasting:
-            series.signs[SLOW] = series.signs[QUICK] = series.tamed
+            _forget_signs(series)
         series.length = series.reasons = 0
 
 

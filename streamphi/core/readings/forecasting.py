@@ -7,7 +7,7 @@ weighs by a high power of its recent accuracy in this series, so the best soon h
 from streamphi.core.kit.compiling import Item, helper
 from streamphi.core.readings.levels import clipped
 from streamphi.core.readings.profiles import day_level, hour_offset, state_of, week_offset
-from streamphi.core.readings.regression import estimate, refit
+from streamphi.core.readings.regression import estimate, is_wanted, refit
 from streamphi.core.readings.state import INPUTS, RIVALS, WEEK_SECONDS
 
 FEWEST_SCORED = 5  # Forecasts, before one is published.
@@ -92,8 +92,8 @@ def _followed(mean: float, size: float, rate: float) -> float:
 
 
 @helper
-def answer(fit: Item, outlook: Item, asked: Item, value: float) -> None:
-    """Score a forecast by the value that came, and learn from it."""
+def answer(fit: Item, outlook: Item, asked: Item, value: float, effort: float) -> None:
+    """Score a forecast by the value that came. `effort` is the share of such to refit on."""
     outlook.scored += 1
     share, miss = 1 / outlook.scored, value - asked.median
     for n in range(RIVALS):
@@ -103,5 +103,5 @@ def answer(fit: Item, outlook: Item, asked: Item, value: float) -> None:
         outlook.below = _widened(outlook.below, -miss, asked.error)
         outlook.above = _widened(outlook.above, miss, asked.error)
     outlook.error = _followed(outlook.error, abs(miss), max(ERROR_RATE, share))
-    if asked.scale > 2 * TINY:
+    if asked.scale > 2 * TINY and is_wanted(fit, effort):
         refit(fit, asked.inputs, (value - asked.rivals[1]) / asked.scale)

@@ -80,7 +80,9 @@ def _answer(t: ReadingTables, at: int, time: float, learns: bool) -> None:
         asked.open = False
         if counts:
             fit = t.regressions[series.name * (1 + count) + span]
-            forecasting.answer(fit, t.outlooks[at * (1 + count) + span], asked, value)
+            outlook = t.outlooks[at * (1 + count) + span]
+            # An event pays for about one refit, however many readings it has.
+            forecasting.answer(fit, outlook, asked, value, 1.0 if span else 1 / t.head[0].given)
 
 
 @helper
@@ -226,7 +228,7 @@ def follow(
         passed = head.rate if isnan(row.now) else (row.now - head.now) / head.interval
         if passed > 0:
             head.owed /= 1 + passed / MEMORY
-        head.begun, head.now = True, row.now
+        head.begun, head.now, head.given = True, row.now, given
         key = t.keys[row.slot]
         if row.opens:
             _release(t, key)

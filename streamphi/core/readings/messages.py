@@ -4,7 +4,7 @@ import math
 
 from streamphi.core.kit.compiling import Item
 from streamphi.core.readings.profiles import week_offset
-from streamphi.core.readings.state import DAY, QUICK, ROUGH, SLOW, STATE, STEP, STUCK, VALUE, WEEK
+from streamphi.core.readings.state import DAY, QUICK, SLOW, STATE, STEP, STUCK, VALUE, WEEK
 
 _MOST_NAMED = 4
 _WHEN = {DAY: "at this time of day", WEEK: "at this time of the week"}
@@ -27,7 +27,7 @@ def _span(low: str, high: str) -> str:
 
 def _complaint(series: Item, symbol: str | None) -> str:
     """Why a series is abnormal, by the plainest of its reasons."""
-    order = (VALUE, STUCK, STATE, DAY, WEEK, QUICK, SLOW, STEP, ROUGH)
+    order = (VALUE, STUCK, STATE, DAY, WEEK, QUICK, SLOW, STEP)
     sign = next((each for each in order if series.reasons >> each & 1), VALUE)
     if sign in (STATE, DAY, WEEK):
         level = series.origin + _level(series, sign)
@@ -37,17 +37,14 @@ def _complaint(series: Item, symbol: str | None) -> str:
         return f"is {value}, and usually {_span(low, high)} {_WHEN.get(sign) or f'after {symbol}'}"
     shown = sign if sign in (QUICK, SLOW) else VALUE
     ends = (series.origin + series.lows[shown], series.origin + series.highs[shown])
-    other = series.signs[sign] if sign in (STEP, ROUGH) else series.origin + series.signs[shown]
-    low, high, value, figure = numbers(*ends, series.value, other)
+    low, high, value, mean = numbers(*ends, series.value, series.origin + series.signs[shown])
     usual = _span(low, high)
     if sign == STUCK:
         return f"has been stuck at {value} for {series.run + 1:,} readings, and is usually {usual}"
     if sign in (QUICK, SLOW):
-        return f"is {value} and has lately averaged {figure}, where it usually averages {usual}"
+        return f"is {value} and has lately averaged {mean}, where it usually averages {usual}"
     if sign == STEP:
         return f"jumped to {value}, more suddenly than before, and is usually {usual}"
-    if sign == ROUGH:
-        return f"is {value} and swings more than before, and is usually {usual}"
     return f"is {value}, and usually {usual}"
 
 

@@ -19,7 +19,6 @@ from streamphi.core.readings.state import (
     DAY,
     HOUR,
     QUICK,
-    ROUGH,
     SIGNS,
     SLOW,
     STATE,
@@ -34,10 +33,10 @@ FEWEST_LEARNT = 50  # Readings, before a series is judged.
 FEWEST_CHANGES = 6  # Until a series has changed so often, only its value is judged.
 FEWEST_DAYS, FEWEST_DAYS_FOR_WEEK = 2, 9
 FORMING = 10  # Readings that the smoothed signs need, before their ranges begin.
-QUICK_RATE, SLOW_RATE, GAP_RATE, ROUGH_RATE = 0.14, 0.076, 0.58, 0.1
-RATES = (1.0, QUICK_RATE, SLOW_RATE, GAP_RATE, GAP_RATE, GAP_RATE, 1.0, ROUGH_RATE)  # By sign.
+QUICK_RATE, SLOW_RATE, GAP_RATE = 0.14, 0.076, 0.58
+RATES = (1.0, QUICK_RATE, SLOW_RATE, GAP_RATE, GAP_RATE, GAP_RATE, 1.0)  # By sign.
 TAMING = 0.44  # Ranges beyond its range. No other sign sees more of a value.
-MARGINS = (0.0193, 0.047, 0.033, 0.039, 0.035, 0.1, 0.113, 0.12)  # By sign, before any widening.
+MARGINS = (0.0193, 0.047, 0.033, 0.039, 0.035, 0.1, 0.113)  # By sign, before any widening.
 LEAST_MARGIN = 0.002  # Of the value's range, for a sign that has hardly varied.
 GRAINS = 2.5  # A value may always pass its range by so many of its smallest steps,
 CONSTANT_MARGIN = 0.02  # or by this share, if it never changed.
@@ -45,13 +44,22 @@ NOISE_INTERVALS = 8  # Plain noise should take so long to take one sign past its
 BY_RARITY, BY_CROWD, LONE_BY_CROWD, BY_WANDERING, MOST_BY_WANDERING = 0.83, 1.7, 0.22, 56.0, 100.0
 USUAL_OWED = 2.7  # With so many alerts owed, the margins are doubled.
 MOST_CAUTION = 25.0
-SHIFT, STILL_SHIFTED = 4.1, 2.9  # Standard deviations.
+SHIFT, STILL_SHIFTED = 4.0, 2.9  # Standard deviations of the quick mean.
+SLOWLY_SHIFTED, SOMEWHAT_SHIFTED = 3.3, 1.5  # Of the slow and the quick: together, a shift goes on.
+SHIFT_READINGS = 3
 SHIFT_BY_RARITY, SHIFT_BY_CROWD, SHIFT_BY_WANDERING, SHIFT_BY_SLOWNESS = 1.1, 0.9, 44.0, 0.16
 STILL_OUT = 0.47  # Of a margin: an episode goes on while a sign is further out.
 STUCK_TIMES, STUCK_READINGS, STUCK_CHANGES = 3, 20, 20
 FADING = 0.025  # Of a range, in a week or a longer interval.
 NEARLY = 1 << 15  # In place of a reason: not too far, but not yet normal.
 _LEVELS = (1 << QUICK) | (1 << SLOW)
+
+
+@helper
+def _is_off(series: Item, sign: int, deviations: float) -> bool:
+    """Whether a mean is so many standard deviations from its centre."""
+    off = series.signs[sign] - series.centres[sign]
+    return bool(off * off > deviations * deviations * series.variances[sign])
 
 
 @helper
@@ -65,8 +73,9 @@ def follow_signs(series: Item, level: float, symbol: int, judged: bool) -> int:
     signs[VALUE], signs[STEP], series.tamed = level, tamed - series.tamed, tamed
     signs[QUICK] += (tamed - signs[QUICK]) * max(QUICK_RATE, share)
     signs[SLOW] += (tamed - signs[SLOW]) * max(SLOW_RATE, share)
-    signs[ROUGH] += (abs(signs[STEP]) - signs[ROUGH]) * max(ROUGH_RATE, share)
-    known = (1 << VALUE) | _LEVELS | (1 << STEP) | (1 << ROUGH)
+    is_far = _is_off(series, QUICK, STILL_SHIFTED)
+    series.shifted = min(series.shifted + 1, SHIFT_READINGS) if is_far else 0
+    known = (1 << VALUE) | _LEVELS | (1 << STEP)
 
     half_hour = max(series.minute, 0) // 30 % 48
     days = series.days[half_hour]
@@ -84,12 +93,8 @@ def follow_signs(series: Item, level: float, symbol: int, judged: bool) -> int:
 
 @helper
 def _excess(series: Item, sign: int) -> float:
-    """How far a sign is outside its range. One that lags counts only while its cause goes on."""
-    now = also = series.signs[sign]
-    if sign == ROUGH:
-        return float(min(now, abs(series.signs[STEP])) - series.highs[sign])
-    if sign == SLOW:
-        also = series.signs[QUICK]
+    """How far a sign is outside its range. The slow mean counts only while the quick one agrees."""
+    now, also = series.signs[sign], series.signs[QUICK if sign == SLOW else sign]
     return float(max(min(now, also) - series.highs[sign], series.lows[sign] - max(now, also)))
 
 
@@ -99,8 +104,10 @@ def _least_margin(series: Item, sign: int, chances: float) -> float:
     rate = RATES[sign]
     variance = series.step_squares * (1.0 if sign == STEP else rate / (2 - rate) / 2)
     seen = math.sqrt(2 * math.log(series.learnt * rate + 1))
-    by_noise = math.sqrt(variance) * (math.sqrt(2 * math.log(series.learnt + chances)) - seen)
-    if sign == VALUE or sign == STEP:
+    furthest, noise = math.sqrt(2 * math.log(series.learnt + chances)), math.sqrt(variance)
+    end = series.highs[sign] if series.signs[sign] > series.highs[sign] else series.lows[sign]
+    by_noise = noise * furthest - min(noise * seen, abs(end - series.centres[sign]))
+    if sign in (VALUE, STEP):
         return float(max(by_noise, GRAINS * series.grain or CONSTANT_MARGIN * abs(series.origin)))
     return float(max(by_noise, LEAST_MARGIN * (series.highs[VALUE] - series.lows[VALUE])))
 
@@ -128,9 +135,9 @@ def reasons_against(head: Item, series: Item, known: int) -> int:
             continue
         margin = MARGINS[sign] * (series.highs[sign] - series.lows[sign])
         margin *= (1 + BY_RARITY * rarity + BY_CROWD * crowd) * caution
-        if sign == VALUE or sign == STEP:  # They rest on a lone reading.
+        if sign in (VALUE, STEP):  # They rest on a lone reading.
             margin *= 1 + LONE_BY_CROWD * crowd
-        if sign < STEP:  # Steps don't wander.
+        if sign != STEP:  # Steps don't wander.
             margin *= min(1 + BY_WANDERING * wandering, MOST_BY_WANDERING)
         margin = max(margin, _least_margin(series, sign, NOISE_INTERVALS * sharing))
         excess = _excess(series, sign)
@@ -138,14 +145,14 @@ def reasons_against(head: Item, series: Item, known: int) -> int:
             reasons |= 1 << sign if excess > margin else NEARLY
 
     slowness = series.variances[SLOW] / (series.variances[VALUE] + 1e-300)
-    deviation = math.sqrt(series.variances[QUICK])
-    deviation *= 1 + SHIFT_BY_WANDERING * wandering + SHIFT_BY_SLOWNESS * slowness
-    shift = abs(series.signs[QUICK] - series.centres[QUICK])
+    doubt = 1 + SHIFT_BY_WANDERING * wandering + SHIFT_BY_SLOWNESS * slowness
     limit = math.sqrt((SHIFT**2 + SHIFT_BY_RARITY * rarity + SHIFT_BY_CROWD * crowd) * caution)
-    if outside >> QUICK & 1 and shift > limit * deviation:
+    at_extreme = outside >> QUICK & 1 and series.shifted >= SHIFT_READINGS
+    if at_extreme and _is_off(series, QUICK, limit * doubt):
         reasons |= 1 << QUICK
-    elif series.reasons & _LEVELS and shift > STILL_SHIFTED * deviation:
-        reasons |= NEARLY
+    elif series.reasons & _LEVELS:
+        slowly = _is_off(series, SLOW, SLOWLY_SHIFTED) and _is_off(series, QUICK, SOMEWHAT_SHIFTED)
+        reasons |= NEARLY * (slowly or _is_off(series, QUICK, STILL_SHIFTED * doubt))
     return int(reasons)
 
 

@@ -19,6 +19,8 @@ from streamphi.core.readings.state import INPUTS
 FIRST_DOUBT = 0.3  # The variance of a weight before any example,
 DRIFT = 1e-5  # and what each example adds to it, so that the weights never stop learning.
 SMALL_ERROR = 0.3  # Smaller ones weigh no more than this.
+MANY = 500  # Examples.
+_GOLDEN = 40_503  # 2 ** 16 over the golden ratio. Its multiples fall in step with no cycle.
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 
 
@@ -48,6 +50,13 @@ def _dot(first: Item, second: Item) -> float:
 @helper
 def estimate(fit: Item, inputs: Item) -> float:
     return _dot(fit.weights, inputs)
+
+
+@helper
+def is_wanted(fit: Item, share: float) -> bool:
+    """Whether to learn from the next example. Once there are many, a scattered share will do."""
+    fit.offered += 1
+    return bool(fit.examples < MANY or (fit.offered * _GOLDEN & 0xFFFF) < share * 0x10000)
 
 
 @helper

@@ -19,10 +19,10 @@ STATES = 4  # Symbols after which a series has a level of its own.
 PENDING = 5  # Forecasts for one horizon that wait to be scored.
 
 # The signs that are watched in a series: its value; its quick and slow means; its smoothed gaps to
-# the level for the time of day, for the time of the week and for the key's last symbol; its last
-# step; and the mean size of its steps. Being STUCK is a further reason for an alert.
-VALUE, QUICK, SLOW, DAY, WEEK, STATE, STEP, ROUGH, STUCK = range(9)
-SIGNS = 8
+# the level for the time of day, for the time of the week and for the key's last symbol; and its
+# last step. Being STUCK is a further reason for an alert.
+VALUE, QUICK, SLOW, DAY, WEEK, STATE, STEP, STUCK = range(8)
+SIGNS = 7
 
 SERIES = layout(
     name="<i4",
@@ -70,6 +70,7 @@ SERIES = layout(
     run="<i4",  # Readings that equalled the one before, in a row,
     last_run="<i4",  # until the last change,
     longest_run="<i4",  # and at most.
+    shifted="<i4",  # Readings in a row after which the quick mean was far from its centre.
     grace="<i4",  # Readings to learn before it is judged again.
     # Its episode, which lasts while it is abnormal: episodes.py.
     length="<i4",  # In readings, or 0 while it is normal.
@@ -105,7 +106,8 @@ REGRESSION = layout(
     weights=("<f8", INPUTS),
     doubt=("<f8", (INPUTS, INPUTS)),  # The covariance of the weights.
     gains=("<f8", INPUTS),  # Scratch.
-    examples="<i8",
+    offered="<i8",
+    examples="<i8",  # Those of them that it learnt from.
 )
 HEAD = layout(
     interval="<f8",  # From the settings: `false_alarm_interval`,
@@ -120,6 +122,7 @@ HEAD = layout(
     series="<i8",
     highest="<i4",  # The last row of the pool that was ever taken,
     free="<i4",  # and the first of those that were given back.
+    given="<i8",  # Readings in the present event.
     row="<i8",  # Where the kernel stopped,
     lines="<i8",  # and how many lines it had written.
 )
