@@ -12,6 +12,7 @@ from streamphi.core.absence.overdue_symbols import OverdueSymbols
 from streamphi.core.absence.silence import Silence
 from streamphi.core.alerts import book
 from streamphi.core.attributes.stage import Attributes
+from streamphi.core.histories.paces import Paces
 from streamphi.core.histories.stage import KeyHistories
 from streamphi.core.kit.compiling import doubled
 from streamphi.core.kit.tables import KEY, SYMBOL
@@ -60,7 +61,7 @@ class Pipeline:
         self.attributes = Attributes(setup)
         self.deadlines = Deadlines(setup, self.waits, self.timed_targets.refreshed)
         self.precursors = Precursors(setup)
-        self.histories = KeyHistories(setup)
+        self.histories, self.paces = KeyHistories(setup), Paces(setup)
         self.stages: list[Stage[Any]] = [
             Patterns(setup),  # First, as targets read what has matched.
             self.sessions,
@@ -78,6 +79,7 @@ class Pipeline:
             self.deadlines,  # The same.
             self.precursors,
             self.histories,
+            self.paces,
         ]
 
         self._active = [stage for stage in self.stages if stage.active]

@@ -11,6 +11,8 @@ from streamphi.core.symbols.engine.arrays import Engine
 from streamphi.core.symbols.engine.columns import Columns
 from streamphi.core.symbols.engine.contexts import counted
 from streamphi.core.symbols.engine.counting import MOMENT, Window
+from streamphi.core.symbols.growing.search import Search
+from streamphi.core.symbols.growing.text import text_of
 from streamphi.core.symbols.selection.selector import Progress, Selector
 from streamphi.core.waits import shaping
 from streamphi.core.waits.curve import Curve
@@ -31,6 +33,7 @@ def warm_up() -> None:
     waiting.shrink()
     learner = Learner()
     learner.learn_many(_SYMBOLS)
+    learner.select()  # Which grows a machine.
     learner.report()
     hidden = Learner(criterion="icost")
     hidden.learn_many("ab" * 10, sides=[{"x": 0}] * 20)
@@ -53,6 +56,7 @@ def warm_up_half() -> None:
     engine.state = s._replace(trie=counted(s.trie, s.lenses, window, len(codes), codes))
     engine.head["symbols"] = len(alphabet.codes)
     Selector(Columns(engine), alphabet, Progress()).select()
+    Search(text_of(codes, np.ones(len(codes))), len(alphabet.names), "sparse_bic").look_harder()
 
 
 def _control() -> None:

@@ -67,14 +67,19 @@ def target_panel(question: Question, prediction: Prediction, score: TargetScore 
 
 
 def _asks(question: Question) -> Content:
-    named = [*map(symbol, question.symbols[:_NAMED_SYMBOLS])]
-    what = joined(" or ", [*named, len(question.symbols) > len(named) and "others"])
+    if question.late_after is not None:
+        due = "its due time" if question.late_after == "due" else question.late_after
+        return f"The key is still open after {due}"
     within = question.within
     length = counted(within, "event") if isinstance(within, int) else within
-    return [
-        what or "Its pattern",
-        " before the key ends" if within == "end" else f" within {length}",
-    ]
+    when = " before the key ends" if within == "end" else f" within {length}"
+    if question.reading is not None:
+        bounds = {"above": question.above, "below": question.below}
+        sides = [f"{side} {bound:g}" for side, bound in bounds.items() if bound is not None]
+        return [name(question.reading), f" {' or '.join(sides)}", when]
+    named = [*map(symbol, question.symbols[:_NAMED_SYMBOLS])]
+    what = joined(" or ", [*named, len(question.symbols) > len(named) and "others"])
+    return [what or "Its pattern", when]
 
 
 def _too_early(score: TargetScore) -> str:
