@@ -21,14 +21,20 @@ class Candidate(Struct):
 
 
 class Item(Struct, omit_defaults=True, frozen=True):
-    """One part of a state's past: a symbol, or the value of a `field`."""
+    """One part of a state's past: a symbol, or the value of a `field`.
+
+    With `compared`, the value is a range of numbers, such as "over 500".
+    """
 
     value: str
     field: str | None = None
+    compared: bool = False
 
     @property
     def text(self) -> str:
-        return self.value if self.field is None else f"{self.field}={self.value}"
+        if self.field is None:
+            return self.value
+        return f"{self.field}{' ' if self.compared else '='}{self.value}"
 
 
 class Context(Struct, tag_field="kind", tag="context"):

@@ -25,6 +25,7 @@ from streamphi.core.symbols.engine.state import Told
 from streamphi.core.symbols.engine.steady import steady_trust
 from streamphi.core.symbols.engine.stepping import DUE, EXPECTED, UNUSUAL, learn_events
 from streamphi.core.symbols.engine.trie import NODES
+from streamphi.core.symbols.fields import waiting
 from streamphi.core.symbols.readout.chain import CountedMap
 from streamphi.core.symbols.readout.forecaster import Forecaster
 from streamphi.core.symbols.readout.reader import Reader
@@ -37,7 +38,7 @@ from streamphi.core.symbols.selection.selector import (
 )
 from streamphi.core.values import Outcome, Prediction, Snapshot, Stored, Switch
 
-SECTIONS = ("alphabets", "selection", *sections.SECTIONS)
+SECTIONS = ("alphabets", "selection", waiting.SECTION, *sections.SECTIONS)
 ALPHABETS_VERSION = 1
 SELECTION_VERSION = 1
 
@@ -82,6 +83,7 @@ class SymbolModel(Model):
         self.engine.prunes = saved.prunes
         self.selector = Selector(self.columns, self.alphabet, saved.progress)
         self.columns.add_configured(self.alphabet, self.selector.cost_now)
+        self._waiting = waiting.WaitingFields(self.columns, snapshot)
         self.reader = Reader(self.selector)
         self.forecaster = Forecaster(settings, self.reader, saved.chain)
         self.progress, self.scores = self.selector.progress, self.engine.state.scores
@@ -109,9 +111,11 @@ class SymbolModel(Model):
 
     def resize(self, axis: Axis, length: int) -> None:
         self.engine.reshape_keys(resized(self.engine.state, axis, length))
+        self._waiting.resize(axis, length)
 
     def keep_keys(self, slots: Array, length: int) -> None:
         self.engine.reshape_keys(kept(self.engine.state, KEY, slots, length))
+        self._waiting.keep_keys(slots, length)
         self._lone_slot = -1
 
     def forget(self, column: int, alphabet: Alphabet, codes: Array) -> None:
@@ -144,8 +148,12 @@ class SymbolModel(Model):
         side = batch.sides and batch.sides[rows.start]
         if side and not self.frozen and self.columns.adds_field(side):
             self.columns.add_fields(side, self.selector.cost_now)
+            self._waiting.add(self.columns.outside)
             self._make_room()
         values, saying = coder.code(rows), rows.predictions is not None or self._chained
+        if self._waiting.places:
+            answers = self._waiting.take(rows, self.frozen)
+            values = np.concatenate([values, answers]) if len(values) else answers
         # Who read a prediction after the last event will want one again, which saves a call.
         telling, self._was_read = saying or (self._was_read and rows.count == 1), False
         told = self._told(rows) if telling else self._untold
@@ -263,7 +271,8 @@ class SymbolModel(Model):
 
     def _select(self, forced: bool = False) -> Switch | None:
         machine, switch = self.columns.learnt, self.selector.select(forced)
-        if switch or self.columns.learnt is not machine:
+        asks_anew = bool(self.columns.names) and self._waiting.audition(self.selector.cost_now)
+        if switch or asks_anew or self.columns.learnt is not machine:
             self.reader.forget()
         self._make_room()
         self.forecaster.refresh()
@@ -326,8 +335,11 @@ class SymbolModel(Model):
         states = (len(counted.counts) if counted else 0) + (len(chain.states) if chain else 0)
         forecasts = _STATE_BYTES * states + (_MOVE_BYTES * len(chain.source) if chain else 0)
         s = self.engine.state
-        keyed = s.histories.nbytes + s.keys.nbytes + s.published.nbytes
-        return keyed, self.engine.memory_bytes - keyed + texts + forecasts + _OBJECTS_BYTES
+        by_key = (s.histories, s.keys, s.published, s.pending, s.pending_inputs, s.pending_cells)
+        keyed, (held, sample) = sum(each.nbytes for each in by_key), self._waiting.sizes()
+        named = _STATE_BYTES * len(self.columns.learnt.states) if self.columns.learnt else 0
+        others = texts + forecasts + named + sample + _OBJECTS_BYTES
+        return keyed + held, self.engine.memory_bytes - keyed + others
 
     def snapshot(self) -> Snapshot:
         alphabets = _Alphabets(self.alphabet.saved(), self.columns.saved())
@@ -335,6 +347,7 @@ class SymbolModel(Model):
         return {
             "alphabets": pack(ALPHABETS_VERSION, alphabets, {}),
             "selection": pack(SELECTION_VERSION, selection, {}),
+            **self._waiting.saved(),
             **sections.to_sections(self.engine.state, self.engine.past),
         }
 
@@ -347,6 +360,8 @@ def _restored(settings: ModelSettings, snapshot: Snapshot) -> tuple[Columns, Alp
     for lens in saved.columns.lenses:
         require(0 < lens.family < saved.columns.families, "lenses")
         require(all(0 <= at < len(engine.state.scratch.row) for at in lens.columns), "lenses")
+    asked = [question.column for question in saved.columns.questions]
+    require(all(0 < column < len(state.scratch.row) for column in asked), "questions")
     machine, own = saved.columns.learnt, [each for each in saved.columns.lenses if each.learnt]
     require(len(own) == bool(machine) == bool(state.moves.size), "learnt machine")
     if machine:

@@ -15,10 +15,12 @@ from streamphi.core.rows.batch import NO_SIDES, Batch, Rows
 from streamphi.core.rows.layout import NO_SYMBOL
 from streamphi.core.symbols.engine.alphabet import Alphabet, use_in
 from streamphi.core.symbols.engine.columns import Columns
+from streamphi.core.symbols.engine.counting import UNSEEN
 from streamphi.core.symbols.engine.recoding import symbol_use
 from streamphi.core.symbols.engine.state import MISSING
 from streamphi.core.symbols.engine.user_machine import Machine
 
+_FIRST_TEXTS = 128
 Sides = Sequence[dict[str, str] | None]
 
 
@@ -50,11 +52,11 @@ class Coder:
         count = self._alphabet.fitting(batch.symbols[start:stop], learnt)
         if batch.sides:
             sides = batch.sides[start : start + count]
-            if not columns.fields.keys() >= set[str]().union(*filter(None, sides)):
+            if not columns.names >= set[str]().union(*filter(None, sides)):
                 sides = list(takewhile(lambda side: not columns.adds_field(side), sides))
             count = len(sides)
             for name, (_, values) in columns.fields.items():
-                if len(values.codes) + count > values.limit:
+                if len(values.codes) + count > values.limit and name not in columns.outside:
                     count = values.fitting(_texts(sides[:count], name), learnt)
         return count
 
@@ -71,12 +73,13 @@ class Coder:
         if not (sides or columns.fields or columns.machines):
             return NO_SIDES
         sides = sides[rows.start : rows.start + rows.count] if sides else [None] * rows.count
-        values, unused = [], sum(map(len, filter(None, sides)))
+        values = []
         for name, (column, alphabet) in columns.fields.items():
             texts = _texts(sides, name)
-            values.append([*self._codes(column, alphabet, texts), column])
-            unused -= len(texts) - texts.count(None)
-        columns.ignored += unused
+            code = self._first_codes if name in columns.outside else self._codes
+            values.append([*code(column, alphabet, texts), column])
+        if self._engine.head["frozen"] or not columns.has_room:
+            columns.ignored += sum(len(side.keys() - columns.names) for side in sides if side)
         values += [[*self._states(each, rows), each.column] for each in columns.machines.values()]
         if not values:
             return NO_SIDES
@@ -93,6 +96,15 @@ class Coder:
             self.new_bits = self.new_bits if column else self._naming_bits
         known = alphabet.codes.get
         return [none if each is None else known(each) or alphabet.code(each) for each in texts]
+
+    def _first_codes(self, _: int, alphabet: Alphabet, texts: Sequence[str | None]) -> list[int]:
+        """For a field outside the maps, only the first texts get codes, and none is forgotten."""
+        most = 0 if self._engine.head["frozen"] else min(_FIRST_TEXTS, alphabet.limit)
+        for text in texts if len(alphabet.codes) < most else ():
+            if text is not None and len(alphabet.codes) < most:
+                alphabet.code(text)
+        known = alphabet.codes.get
+        return [MISSING if text is None else known(text, UNSEEN) for text in texts]
 
     def _states(self, machine: Machine, rows: Rows) -> list[int]:
         """A user's machine's state after each row."""

@@ -5,10 +5,12 @@ over which maps compete, and all three give the blend further contexts.
 """
 
 from collections.abc import Callable
+from itertools import chain
 
 import numpy as np
 
 from streamphi.core.kit.compiling import Array
+from streamphi.core.map_report import Item
 from streamphi.core.symbols.engine.alphabet import Alphabet, SavedAlphabet
 from streamphi.core.symbols.engine.arrays import Engine
 from streamphi.core.symbols.engine.counting import MAX_WIDTH, lens_record
@@ -16,10 +18,11 @@ from streamphi.core.symbols.engine.learnt_machine import LearntMachine
 from streamphi.core.symbols.engine.state import MISSING
 from streamphi.core.symbols.engine.trie import ACTIVE, ROOT
 from streamphi.core.symbols.engine.user_machine import Machine
+from streamphi.core.symbols.fields.values import MISSING_TEXT, Question
 from streamphi.core.values import Stored
 
-PAIRED_FIELDS = 4  # Maps can use any one field, any two of the first four, or the first few.
-MISSING_TEXT = "(missing)"
+FEW_FIELDS = 4  # So many enter the maps at once. Any more wait outside: see `symbols/fields`.
+QUESTION_EVENTS = 4  # How far back a map looks, where it uses the answer to a question.
 
 
 class Lens(Stored):
@@ -30,6 +33,7 @@ class Lens(Stored):
     missed_bits: float = 0.0
     machine: str | None = None  # The name of a user's machine.
     learnt: bool = False
+    events: int | None = None  # How far back it looks at most.
 
     @property
     def is_machine(self) -> bool:
@@ -45,6 +49,8 @@ class SavedColumns(Stored):
     time: int
     ignored: int
     learnt: LearntMachine | None = None
+    outside: list[str] = []  # The side fields that no map reads as they are.
+    questions: list[Question] = []
 
 
 class Columns:
@@ -68,7 +74,8 @@ class Columns:
             if saved.machines.get(table.name, (0, ""))[1] == table.model_dump_json()
         }
         self.lenses = [lens for lens in saved.lenses if lens.machine in (None, *self.machines)]
-        self.learnt = saved.learnt
+        self.learnt, self.outside, self.questions = saved.learnt, saved.outside, saved.questions
+        self.names = {*self.fields, *self.outside}
         self._install_lenses()
 
     def saved(self) -> SavedColumns:
@@ -77,13 +84,22 @@ class Columns:
             name: (m.column, m.table.model_dump_json()) for name, m in self.machines.items()
         }
         return SavedColumns(
-            self.lenses, self.families, fields, machines, self.time, self.ignored, self.learnt
+            self.lenses,
+            self.families,
+            fields,
+            machines,
+            self.time,
+            self.ignored,
+            self.learnt,
+            self.outside,
+            self.questions,
         )
 
     def _install_lenses(self) -> None:
         depth = self.engine.settings.max_depth
         records = [
-            lens_record(e.family, e.columns, 1 if e.is_machine else depth) for e in self.lenses
+            lens_record(e.family, e.columns, 1 if e.is_machine else min(e.events or depth, depth))
+            for e in self.lenses
         ]
         self.engine.state = self.engine.state._replace(lenses=np.concatenate(records))
         self.engine.head["machine_column"] = sum(e.columns[0] for e in self.lenses if e.learnt)
@@ -100,9 +116,13 @@ class Columns:
         engine.state = engine.state._replace(moves=moves)
 
     def _add_lens(
-        self, columns: tuple[int, ...], missed: float, machine: str | None = None
+        self,
+        columns: tuple[int, ...],
+        missed: float,
+        machine: str | None = None,
+        events: int | None = None,
     ) -> None:
-        self.lenses.append(Lens(self.families, columns, missed, machine))
+        self.lenses.append(Lens(self.families, columns, missed, machine, events=events))
         self.families += 1
         self._install_lenses()
 
@@ -126,27 +146,72 @@ class Columns:
                 self._add_lens((machine.column,), missed, table.name)
                 engine.add_extras([(machine.column, machine.column, 0)])
 
+    @property
+    def has_room(self) -> bool:
+        return len(self.names) < self.engine.settings.max_side_fields
+
     def adds_field(self, side: dict[str, str] | None) -> bool:
-        has_room = len(self.fields) < self.engine.settings.max_side_fields
-        return bool(side and has_room and not side.keys() <= self.fields.keys())
+        return bool(side and not side.keys() <= self.names and self.has_room)
 
     def add_fields(self, side: dict[str, str], cost_now: Callable[[], float]) -> None:
-        """Give new side fields their columns, up to the limit."""
-        free = self.engine.settings.max_side_fields - len(self.fields)
-        new = sorted(side.keys() - self.fields.keys())[:free]
-        missed = cost_now()
-        for name in new:
+        """Take in new side fields, up to the limit. The first few inform the blend in any case."""
+        settings = self.engine.settings
+        new = sorted(side.keys() - self.names)[: settings.max_side_fields - len(self.names)]
+        self.names.update(new)
+        enter = len(self.names) <= FEW_FIELDS or settings.criterion != "conditional"
+        missed = cost_now() if enter else 0.0
+        self.outside += [] if enter else new
+        for name in new if enter else new[: max(FEW_FIELDS - len(self.fields), 0)]:
             earlier = [column for column, _ in self.fields.values()]
             column = self.engine.add_column()
-            values = Alphabet(self.engine.settings.max_symbols + MISSING, ["(start)", MISSING_TEXT])
+            values = Alphabet(settings.max_symbols + MISSING, ["(start)", MISSING_TEXT])
             self.fields[name] = (column, values)
-            self.engine.add_extras([(column, column, 0), (column, column, 1)])
-            self._add_lens((column,), missed)
-            self._add_lens((0, column), missed)
-            for other in earlier if len(earlier) < PAIRED_FIELDS else ():
-                self._add_lens((other, column, 0), missed)
-            if 1 < len(earlier) < MAX_WIDTH - 1:
-                self._add_lens((*earlier, column, 0), missed)
+            if enter:
+                self._enter(column, earlier, missed)
+            else:
+                self.engine.add_extras([(column, column, 1), (column, column, 2)])
+
+    def _enter(self, column: int, earlier: list[int], missed: float) -> None:
+        """Maps can use any one field, any two of the first four, or the first few together."""
+        self.engine.add_extras([(column, column, 0), (column, column, 1)])
+        self._add_lens((column,), missed)
+        self._add_lens((0, column), missed)
+        for other in earlier if len(earlier) < FEW_FIELDS else ():
+            self._add_lens((other, column, 0), missed)
+        if 1 < len(earlier) < MAX_WIDTH - 1:
+            self._add_lens((*earlier, column, 0), missed)
+
+    def drop_lenses(self, column: int) -> None:
+        """Let no map read a column any longer, unless the active one does."""
+        active = self.lenses[self.engine.head["lens"]]
+        kept = [lens for lens in self.lenses if column not in lens.columns]
+        if active in kept and len(kept) < len(self.lenses):
+            self.lenses, self.engine.head["lens"] = kept, kept.index(active)
+            self._install_lenses()
+
+    def add_question(self, question: Question, missed: float) -> None:
+        """Maps can use its answer with the symbols, and with the answers to all earlier ones."""
+        column = question.column = self.engine.add_column()
+        self.engine.add_extras([(column, column, 1)])
+        self.questions.append(question)
+        together = (0, *(each.column for each in self.questions))
+        self._add_lens((0, column), missed, events=QUESTION_EVENTS)
+        other = together if len(self.questions) > 1 else (column,)
+        self._add_lens(other, missed, events=QUESTION_EVENTS)
+
+    def field_in(self, column: int) -> str | None:
+        """The side field that a column is about."""
+        own = (name for name, (at, _) in self.fields.items() if at == column)
+        return next(chain(own, (q.field for q in self.questions if q.column == column)), None)
+
+    def item(self, column: int, code: int) -> Item:
+        """What a code stands for, in the column of a side field, a question or a user's machine."""
+        for question in self.questions:
+            if question.column == column:
+                return question.item(code)
+        if (field := self.field_in(column)) is not None:
+            return Item(self.fields[field][1].name(code), field)
+        return Item(next(m.name(code) for m in self.machines.values() if m.column == column))
 
     @property
     def overflowed(self) -> int:

@@ -107,7 +107,10 @@ class StateNames:
         """`listed` is for a text among others, where a space parts one from the next."""
         if code == START:
             return "(start)"
-        text = self._decode(column, code).text
+        item = self._decode(column, code)
+        if item.compared:
+            return f"({item.text})"
+        text = item.text
         unclear = (
             text in _OWN_WORDS
             or text.startswith('"')

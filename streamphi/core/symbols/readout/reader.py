@@ -26,12 +26,7 @@ _MOST_NAMES = 10_000  # Cached for predictions: about a megabyte.
 
 
 def _decode(alphabet: Alphabet, columns: Columns, column: int, code: int) -> Item:
-    if column == 0:
-        return Item(alphabet.name(code))
-    for field, (at, values) in columns.fields.items():
-        if at == column:
-            return Item(values.name(code), field)
-    return Item(next(m.name(code) for m in columns.machines.values() if m.column == column))
+    return columns.item(column, code) if column else Item(alphabet.name(code))
 
 
 class Reader:
@@ -152,7 +147,9 @@ class Reader:
             seq=seq,
             criterion=self._settings.criterion,
             memory=memory,
-            fields=[name for name, (column, _) in self.columns.fields.items() if column in used],
+            fields=[
+                name for name in dict.fromkeys(map(self.columns.field_in, used)) if name is not None
+            ],
             values=self._settings.values,
             limit=limit,
         )

@@ -127,7 +127,8 @@ def _words(reader: Reader, slot: int) -> dict[str, str]:
             return f"the last {length} symbols"
         return ", ".join(map(reader.alphabet.name, reversed(codes)))
 
-    named = {at: f"{f}={values.name(history[at][0])}" for f, (at, values) in columns.fields.items()}
+    about_sides = filter(lambda at: columns.field_in(at) is not None, range(len(history)))
+    named = {at: columns.item(at, history[at][0]).text for at in about_sides}
     for name, machine in columns.machines.items():
         named[machine.column] = f"{name}={machine.name(history[machine.column][0])}"
     if columns.time:

@@ -1,0 +1,1 @@
+"""Side fields that must earn their way into the maps, each as one question about its value."""
