@@ -41,7 +41,7 @@ def scored(source, count):
     tests = list(dict.fromkeys(source.strings(count // 2, seed=2)))[:1000]
     true_bits = np.array([source.bits(string) for string in tests])
     ratio = perplexity(true_bits, learn(learner, tests, count)) / perplexity(true_bits, true_bits)
-    return learner.totals().states / source.states, ratio
+    return learner.totals().map_states / source.states, ratio
 
 
 def simulated(sources, count):
@@ -73,7 +73,7 @@ def mode(alike):
 
 
 def main(options):
-    sources, count = (range(1), 500) if options.quick else (range(100, 112), 20_000)
+    sources, count = (range(1), 500) if options.quick else (range(100, 107), 20_000)
     header = ["Sources", "States over true, median", "Perplexity over true, median", "Worst"]
     streams.print_table(header, simulated(sources, count))
     names = {"process_sepsis", "process_helpdesk", "log_hdfs"} & {*streams.names(options.folder)}

@@ -17,7 +17,7 @@ TABLE_STEPS = 3
 
 def orders(count, fields):
     """Twenty are open at a time. Every event has all fields, but only the first has the amount."""
-    rng, events = random.Random(0), []
+    rng, events, names = random.Random(0), [], [f"f{n}" for n in range(fields - 1)]
     for first in range(0, count, 20):
         cases = []
         for key in map(str, range(first, first + 20)):
@@ -31,8 +31,8 @@ def orders(count, fields):
             cases.append([Event(step, key=key) for step in steps])
             for event in cases[-1] if fields else ():
                 event.side = {
-                    f"f{n}": f"{'x' * (n % 2)}{rng.randrange(2 + n**3 // 5)}"
-                    for n in range(fields - 1)
+                    name: f"{'x' * (n % 2)}{rng.randrange(2 + n**3 // 5)}"
+                    for n, name in enumerate(names)
                 }
             if fields:
                 cases[-1][0].side["amount"] = str(amount)

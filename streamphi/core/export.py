@@ -1,6 +1,23 @@
 """Draws a map report as a state diagram, in DOT and in Mermaid. Names stay text in both."""
 
+from msgspec.structs import replace
+
 from streamphi.core.map_report import MapReport, Transition
+
+MOST_DRAWN = 40  # States. More make a tangle.
+
+
+def _busiest(report: MapReport) -> tuple[MapReport, str | None]:
+    """The report with no more states than can be drawn, and words for what that leaves out."""
+    if len(report.contexts) <= MOST_DRAWN:
+        return report, None
+    drawn = report.contexts[:MOST_DRAWN]
+    ids = {state.id for state in drawn}
+    moves = [move for move in report.transitions if {move.source_id, move.target_id} <= ids]
+    listed = (report.shortened or {}).get("contexts", len(report.contexts))
+    share = report.share_of(drawn)
+    words = f"The {MOST_DRAWN} busiest of {listed:,} states, with {share:.0%} of the events"
+    return replace(report, contexts=drawn, transitions=moves), words
 
 
 def _nodes(report: MapReport) -> dict[int, str]:
@@ -26,11 +43,13 @@ def _mermaid_text(text: str) -> str:
 
 def dot(report: MapReport) -> str:
     """For Graphviz."""
+    report, words = _busiest(report)
     lines = [
         f"digraph {_dot_text(report.name)} {{",
         "  rankdir=LR;",
         "  node [shape=box, style=rounded];",
     ]
+    lines += [f"  label={_dot_text(words)};"] if words else []
     lines += [f"  s{node} [label={_dot_text(state)}];" for node, state in _nodes(report).items()]
     lines += [
         f"  s{m.source_id} -> s{m.target_id} [label={_dot_text(_caption(m))}];"
@@ -40,6 +59,7 @@ def dot(report: MapReport) -> str:
 
 
 def mermaid(report: MapReport) -> str:
+    report, words = _busiest(report)
     lines = [
         "flowchart LR",
         *(f"  s{node}({_mermaid_text(state)})" for node, state in _nodes(report).items()),
@@ -48,4 +68,5 @@ def mermaid(report: MapReport) -> str:
         f"  s{m.source_id} -->|{_mermaid_text(_caption(m))}| s{m.target_id}"
         for m in report.transitions
     ]
+    lines += [f"  note>{_mermaid_text(words)}]"] if words else []
     return "\n".join([*lines, ""])

@@ -145,6 +145,7 @@ class MapReport(Struct, omit_defaults=True, kw_only=True):
     """The active map and its rivals. Lists run from the most to the least used or the cheapest.
 
     `memory` is how many of the latest events fix the state, or None if no number does.
+    `counted` is how many events all its states have had together.
     `shortened` names each list that was cut, with its full length.
     """
 
@@ -165,5 +166,11 @@ class MapReport(Struct, omit_defaults=True, kw_only=True):
     transitions: list[Transition]
     long_run: LongRun
     candidates: list[Candidate]
+    counted: float = 0.0
     rewards: list[RewardBin] | None = None
     shortened: dict[str, int] | None = None
+
+    def share_of(self, states: list[StateCounts]) -> float:
+        """The share of all counted events that came in these states."""
+        seen = sum(sum(state.counts.values()) for state in states)
+        return min(seen / self.counted, 1.0) if self.counted else 1.0

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from streamphi.core.flow import FlowMove
 from streamphi.core.map_report import Candidate, MapReport, StateCounts
 from streamphi.reports.forecasts import share_form
 from streamphi.reports.layout import (
@@ -24,6 +25,7 @@ from streamphi.reports.wording import amount, counted, duration, heaviest, perce
 _FEW_TIMES = 5  # Below this, a share would claim more than is known, so counts are given.
 SHOWN_SYMBOLS, _SHOWN_ACTIONS = 3, 4  # As many as fit a line.
 _SHOWN_SHARE = 0.03  # Any symbol but the likeliest needs this much.
+_TOLD_TIME_SHARE = 0.01  # Smaller ones would only crowd the arrows.
 _TABLED_RIVALS, _CHARTED_RIVALS = 4, 7  # Enough to show how close the choice was.
 
 
@@ -71,8 +73,19 @@ def map_caption(report: MapReport, rules: int) -> Part:
     return span(map_title(report), said)
 
 
-def less_used(states: int) -> str:
-    return f"and {states:,} less used"
+def less_used(states: int, share: float) -> str:
+    """The states that are left out, with their share of the events."""
+    return f"and {states:,} less used" + (f", with {percent(share)} of the events" if share else "")
+
+
+def move_wait(move: FlowMove) -> str | None:
+    """The mean wait on an arrow of the flow, and its share of all the time."""
+    if move.mean_seconds is None:
+        return None
+    if not move.mean_seconds:
+        return "at once"
+    wait, share = duration(move.mean_seconds), move.time_share or 0.0
+    return f"{wait} · {percent(share)}" if share >= _TOLD_TIME_SHARE else wait
 
 
 def next_after(seconds: float | None) -> str | None:

@@ -48,7 +48,8 @@ def tree(report: MapReport, most: int = 30, current: str | None = None) -> Tree:
         rules.append(_Rule(state.context or [], line))
     _branch(root, rules, depth=0)
     if report.states > len(rules) and (len(states) > most or report.shortened):
-        root.add(Text(less_used(report.states - len(rules)), "dim"))
+        share = 1 - report.share_of(states[:most])
+        root.add(Text(less_used(report.states - len(rules), share), "dim"))
     return root
 
 

@@ -7,7 +7,17 @@ from msgspec import Struct
 
 from streamphi.core.flow import Flow
 from streamphi.core.learner import Learner
-from streamphi.core.map_report import MapReport, StateCounts
+from streamphi.core.map_report import (
+    Context,
+    Learnt,
+    MapReport,
+    Meaning,
+    Merged,
+    Named,
+    Run,
+    Since,
+    StateCounts,
+)
 from streamphi.core.symbols.readout.reports import shorten
 from streamphi.reports import maps
 from streamphi.reports.layout import Part
@@ -36,6 +46,7 @@ class Rule(Struct):
     shares: dict[str, float]
     rewards: dict[str, float] | None
     outcomes: list[maps.Outcome]  # The shares or rewards in words.
+    mentions: list[str]  # The names in its condition, whole, for a search.
 
 
 class Arrow(Struct):
@@ -57,7 +68,8 @@ class MapDocument(Struct):
     flow: Flow | None
     caption: Part
     rivals: list[Part]
-    waits: list[str | None]  # In words, for each of the flow's symbols.
+    waits: list[str | None]  # In words, for each of the flow's symbols,
+    move_waits: list[str | None]  # or else for each of its moves.
 
 
 def active_map(learner: Learner) -> MapDocument:
@@ -70,12 +82,16 @@ def map_document(
 ) -> MapDocument:
     """The document for a report, which must be whole: shares of shortened lists would be wrong.
 
-    `flow` is asked only for a map with more states than can be drawn.
+    It has the `flow` of a stream with ends, and of a map with more states than can be drawn.
     """
     states = habitual(report)
     rules = [_rule(report, state) for state in states[:LISTED]]
     arrows = _arrows(report, {state.id for state in states[:_DRAWN_STATES]})
-    symbols = flow(_FLOW_SYMBOLS) if flow and len(states) > _DRAWN_STATES else None
+    symbols = flow(_FLOW_SYMBOLS) if flow else None
+    if symbols and not symbols.has_ends and len(states) <= _DRAWN_STATES:
+        symbols = None
+    move_waits = list(map(maps.move_wait, symbols.moves)) if symbols else []
+    waits = [maps.next_after(each.wait_seconds) for each in symbols.symbols] if symbols else []
     return MapDocument(
         report=shorten(report, LISTED, _LISTED_SUCCESSORS),
         rules=rules,
@@ -84,7 +100,8 @@ def map_document(
         flow=symbols,
         caption=maps.map_caption(report, len(states)),
         rivals=[*maps.rivals_chart(report)],
-        waits=[maps.next_after(each.wait_seconds) for each in symbols.symbols] if symbols else [],
+        waits=[] if any(move_waits) else waits,
+        move_waits=move_waits,
     )
 
 
@@ -93,7 +110,23 @@ def _rule(report: MapReport, state: StateCounts) -> Rule:
     shares = {y: count / seen for y, count in islice(state.counts.items(), _LISTED_SUCCESSORS)}
     rewards = {action: paid.mean for action, paid in (state.actions or {}).items()}
     named = state.id, state.state, words.label, words.condition
-    return Rule(*named, seen, shares, rewards or None, maps.outcomes(state, _LISTED_SUCCESSORS))
+    outcomes = maps.outcomes(state, _LISTED_SUCCESSORS)
+    return Rule(*named, seen, shares, rewards or None, outcomes, _mentions(state.meaning))
+
+
+def _mentions(meaning: Meaning) -> list[str]:
+    match meaning:
+        case Context(items):
+            return [item.text for item in items if item]
+        case Merged(members):
+            return [
+                *{item.text: 0 for each in members[:_LISTED_SUCCESSORS] for item in each if item}
+            ]
+        case Learnt(way):
+            return [symbol for symbol in way if symbol is not None]
+        case Since(name) | Run(name) | Named(name):
+            return [name]
+    return []
 
 
 def _arrows(report: MapReport, drawn: set[int]) -> list[Arrow]:

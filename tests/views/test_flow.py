@@ -8,8 +8,10 @@ import pytest
 from rich.console import Console
 
 from streamphi import Learner
+from streamphi.core.export import dot, mermaid
 from streamphi.reports.wording import printable, symbol_words
 from streamphi.views.drawing import tree
+from streamphi.views.map_document import active_map
 
 WAITS = {"order": 60, "pack": 600, "check": 0}
 
@@ -44,6 +46,42 @@ def test_the_flow_counts_each_keys_moves_and_survives_a_restart():
 
     cut = learner.flow(2)
     assert (len(cut.symbols), cut.all_symbols, cut.all_moves) == (2, 4, pairs.total())
+
+
+def test_a_small_process_has_its_ways_out_and_each_arrows_share_of_the_time():
+    chance, learner, waited = (
+        random.Random(0),
+        Learner(time="event", end_symbols=["ok", "no"]),
+        Counter(),
+    )
+    for key in range(100):
+        last = "no" if key % 5 == 0 else "ok"
+        wait = chance.uniform(100, 200) * (20 if last == "no" else 1)
+        times = [1.7e9 + 5000 * key + since for since in (0, 10, 10 + wait)]
+        learner.learn_many(["apply", "check", last], keys=[key] * 3, times=times)
+        waited.update({"check": 10, last: wait})
+    learner.learn_one("apply", key="open", time=times[-1] + 1)
+    document = active_map(Learner.restore(learner.snapshot()))
+    moves = {document.flow.symbols[move.target].symbol: move for move in document.flow.moves}
+    shares = {symbol: seconds / waited.total() for symbol, seconds in waited.items()}
+    assert {symbol: move.time_share for symbol, move in moves.items()} == pytest.approx(shares)
+    assert moves["no"].count == 20 and moves["no"].mean_seconds == pytest.approx(waited["no"] / 20)
+    assert all(document.move_waits) and not document.waits
+    assert "ok" in [each.symbol for each in learner.flow(2).symbols]
+
+
+def test_a_large_map_is_exported_by_its_busiest_states():
+    learner = Learner(candidates=["trees"])
+    learner.learn_many([*range(100)] * 30)
+    report = learner.report()
+    assert dot(report).count("[label") - dot(report).count("->") == 40
+    assert "40 busiest of 101 states, with 40%" in dot(report) and "40 busiest" in mermaid(report)
+
+
+def test_a_rule_has_its_long_names_whole():
+    names, learner = [f"{'x' * 50} {middle} {'y' * 50}" for middle in ("on", "off")], Learner()
+    learner.learn_many(names * 50)
+    assert sorted(rule.mentions for rule in active_map(learner).rules) == [[names[1]], [names[0]]]
 
 
 def test_a_new_learner_and_one_in_control_mode_have_no_flow():

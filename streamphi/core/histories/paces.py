@@ -60,6 +60,14 @@ class Paces(Stage[PaceTables]):
             self.tables = self.tables._replace(moves=moves)
         self._add(self.tables, rows.table, rows.frozen)
 
+    def between(self, source: int, target: int) -> tuple[float | None, float | None]:
+        """The mean wait from one symbol to the next, and its share of all waiting, if known."""
+        moves = self.tables.moves
+        if max(source, target) >= len(moves) or not (total := float(moves[..., 1].sum())):
+            return None, None
+        count, seconds = moves[source, target].tolist()
+        return (seconds / count, seconds / total) if count else (None, None)
+
     def recode(self, recodings: Recodings) -> None:
         super().recode(recodings)
         if 0 in recodings:

@@ -173,7 +173,7 @@ function ringDiagram({ report, rules, all_rules: listed, arrows: moves }, curren
     lit: edge.from === lit,
   })).sort((a, b) => a.lit - b.lit);
 
-  return svg("svg", { class: "diagram", width, height, viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": "The active map's states" },
+  const drawing = svg("svg", { class: "diagram", width, height, viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": "The active map's states" },
     svg("defs", {}, arrowhead("arrow"), arrowhead("lit-arrow")),
     arrows.map(({ d, p, symbols, lit }) =>
       svg("path", { class: lit ? "edge lit" : "edge", d, "stroke-width": 0.8 + 2.4 * p },
@@ -181,4 +181,7 @@ function ringDiagram({ report, rules, all_rules: listed, arrows: moves }, curren
     nodes.map((node, index) =>
       nodeShape(node, [index === lit && "lit", index === states.length && "others"].filter(Boolean).join(" "), states[index]?.condition ?? node.name)),
     arrows.filter(({ lit }) => lit).map(({ label, p }) => svg("text", { class: "share", ...label }, percent(p))));
+  const covered = Math.min(1, sum(states.map(({ seen }) => seen)) / report.counted);
+  return el("div", {}, drawing,
+    others > 0 && report.counted > 0 && note(`The ${states.length} busiest of ${whole(listed)}, which had ${percent(covered)} of the events.`));
 }

@@ -1,39 +1,43 @@
 // The flow between symbols, from start to end: what came right after what, how often and how soon.
 
-const ROW_GAP = 38;
-const EXTRA_MOVES = 6; // Beyond each symbol's main way in and out. More would hide the path.
+const ROW_GAP = 46;
+const HEAVIEST_MOVES = 16; // Beside the main path, the ways out and the slow moves. More would hide those.
+const WAY_OUT_SHARE = 0.02; // Of all keys.
+const SLOW_SHARE = 0.05; // Of all the time.
 
 // A stream of one history has no start or end worth drawing, and opens with its commonest symbol.
-function flowGraph({ symbols, moves, histories }, waits) {
+function flowGraph({ symbols, moves, histories }, waits, moveWaits) {
   const first = histories > 1 ? 1 : 0;
-  const nodes = symbols.map((each, at) => ({
-    ...each, wait: waits[at], repeats: moves.find(({ source, target }) => source === at && target === at)?.count,
+  const all = moves.map(({ source, target, count, time_share: timeShare }, at) => ({
+    from: source + first, to: target + first, count, wait: moveWaits[at], slow: timeShare >= SLOW_SHARE,
+    out: symbols[target].closes && count >= WAY_OUT_SHARE * histories,
   }));
-  const edges = moves.filter(({ source, target }) => source !== target)
-    .map(({ source, target, count }) => ({ from: source + first, to: target + first, count }));
+  const nodes = symbols.map((each, at) => {
+    const loop = all.find(({ from, to }) => from === to && to === at + first);
+    return { ...each, repeats: loop?.count, wait: waits[at] ?? (loop?.slow ? `↻ ${loop.wait}` : null) };
+  });
+  const edges = all.filter(({ from, to }) => from !== to);
   if (first) {
     nodes.unshift({ terminal: "start", count: histories });
     const end = nodes.push({ terminal: "end, so far", count: histories }) - 1;
-    symbols.forEach(({ starts, ends }, at) => edges.push({ from: 0, to: at + 1, count: starts }, { from: at + 1, to: end, count: ends }));
+    symbols.forEach(({ starts, ends }, at) => edges.push(
+      { from: 0, to: at + 1, count: starts }, { from: at + 1, to: end, count: ends, out: ends >= WAY_OUT_SHARE * histories }));
   }
   return { nodes, edges: edges.filter(({ count }) => count >= 0.5).sort((a, b) => b.count - a.count) };
 }
 
-// The moves worth drawing. The `main` ones make the downward path that carries the most.
+// The moves worth drawing, from `edges` with the heaviest first. The `main` ones follow the heaviest way down.
 function chosenMoves(order, edges) {
   const down = edges.filter(({ from, to }) => order.indexOf(from) < order.indexOf(to));
-  const best = new Map([[order[0], []]]);
-  const carried = (path) => sum(path.map(({ count }) => count));
-  const heaviestPath = (paths) => paths.sort((a, b) => carried(b) - carried(a))[0];
-  for (const node of order.slice(1)) {
-    const path = heaviestPath(down.filter(({ from, to }) => to === node && best.has(from)).map((edge) => [...best.get(edge.from), edge]));
-    if (path) best.set(node, path);
+  const main = [];
+  for (let next = down.find(({ from }) => from === order[0]); next; next = down.find(({ from }) => from === next.to)) main.push(next);
+  const kept = new Set([...main, ...edges.filter(({ out, slow }) => out || slow)]);
+  for (const edge of edges.filter((each) => !kept.has(each)).slice(0, HEAVIEST_MOVES)) kept.add(edge);
+  // No symbol is left without a way in and a way out.
+  for (const node of order) {
+    for (const end of ["from", "to"]) kept.add([...kept, ...edges].find((edge) => edge?.[end] === node));
   }
-  const main = heaviestPath([...best.values()]);
-  const way = (end, node) => down.find((edge) => edge[end] === node) ?? edges.find((edge) => edge[end] === node);
-  const kept = new Set([...main, ...order.flatMap((node) => [way("from", node), way("to", node)]).filter(Boolean)]);
-  const extra = edges.filter((edge) => !kept.has(edge)).slice(0, EXTRA_MOVES);
-  return [...kept, ...extra].map((edge) => ({ ...edge, main: main.includes(edge) }));
+  return [...kept].filter(Boolean).map((edge) => ({ ...edge, main: main.includes(edge) }));
 }
 
 function flowBox(node, short, narrow, row) {
@@ -72,19 +76,21 @@ function flowPath(edge, edges, bands) {
   };
 }
 
+// Each arrow's count, with its wait below, where there is room. The slow ones choose first.
 function flowCounts(arrows) {
   const placed = [];
-  for (const { places, count } of arrows.toSorted((a, b) => b.count - a.count)) {
+  const isFree = ({ x, y, text }) => placed.every((other) =>
+    Math.abs(other.y - y) > 11 || Math.abs(other.x - x) > 3 * (text.length + other.text.length) + 2);
+  for (const { places, count, wait, slow } of arrows.toSorted((a, b) => !!b.slow - !!a.slow || b.count - a.count)) {
     const text = whole(count);
-    const free = places.find(({ x, y }) => placed.every((other) =>
-      Math.abs(other.y - y) > 12 || Math.abs(other.x - x) > 3.2 * (text.length + other.text.length) + 2));
-    if (free) placed.push({ ...free, text });
+    const withWait = wait ? places.map(({ x, y }) => [{ x, y: y - 6, text }, { x, y: y + 6, text: wait, slow }]) : [];
+    placed.push(...([...withWait, ...places.map((place) => [{ ...place, text }])].find((lines) => lines.every(isFree)) ?? []));
   }
-  return placed.map(({ x, y, text }) => svg("text", { class: "count", x, y }, text));
+  return placed.map(({ x, y, text, slow }) => svg("text", { class: slow ? "count slow" : "count", x, y }, text));
 }
 
-function flowDiagram({ flow, waits }, latest, width) {
-  const { nodes, edges: all } = flowGraph(flow, waits);
+function flowDiagram({ flow, waits, move_waits: moveWaits }, latest, width) {
+  const { nodes, edges: all } = flowGraph(flow, waits, moveWaits);
   const order = flowOrder(nodes.length, all);
   const edges = chosenMoves(order, all);
   const narrow = width < 480;
@@ -101,21 +107,24 @@ function flowDiagram({ flow, waits }, latest, width) {
   });
   const arrows = edges.map((edge) => ({ ...edge, ...flowPath(edge, edges, bands) })).sort((a, b) => a.main - b.main);
   const named = (at) => nodes[at].terminal ?? visibleText(nodes[at].symbol);
-  const across = right - left + 32;
+  const margin = moveWaits.some(Boolean) ? 40 : 16;
+  const across = right - left + 2 * margin;
   const between = edges.filter(({ from, to }) => !nodes[from].terminal && !nodes[to].terminal);
   const shown = sum([...between.map(({ count }) => count), ...nodes.map(({ repeats }) => repeats ?? 0)]);
   return [
     svg("svg", {
-      class: "diagram flow", width: Math.min(across, width || across), viewBox: `${left - 16} 0 ${across} ${height + 2}`,
+      class: "diagram flow", width: Math.min(across, width || across), viewBox: `${left - margin} 0 ${across} ${height + 2}`,
       role: "img", "aria-label": "The flow between symbols",
     },
     svg("defs", {}, arrowhead("flow-arrow"), arrowhead("main-arrow")),
-    arrows.map(({ d, count, main, from, to }) =>
-      svg("path", { class: main ? "edge main" : "edge", d, "stroke-width": 0.8 + 3.2 * Math.sqrt(count / all[0].count) },
-        svg("title", {}, `${named(from)} → ${named(to)}: ${whole(count)}×`))),
+    arrows.map(({ d, count, main, slow, wait, from, to }) =>
+      svg("path", { class: `edge${main ? " main" : ""}${slow ? " slow" : ""}`, d, "stroke-width": 0.8 + 3.2 * Math.sqrt(count / all[0].count) },
+        svg("title", {}, `${named(from)} → ${named(to)}: ${whole(count)}×${wait ? `, ${wait}` : ""}`))),
     boxes.map((box) => nodeShape({ ...box, y: bands[box.row].y }, box.terminal ? "terminal" : box.symbol === latest && "lit", named(box.index))),
     flowCounts(arrows)),
-    note(`What came right after what. The coloured path carries the most, ↻ counts repeats, and waits are typical ones. Drawn: ${percent(Math.min(1, shown / flow.all_moves))} of all moves`,
+    note("What came right after what. The coloured path takes the commonest step each time, and ↻ counts repeats. ",
+      moveWaits.some(Boolean) ? "An arrow has its mean wait and that wait's share of all the time; the dashed ones take the most. " : waits.some(Boolean) && "Waits are typical ones. ",
+      `Drawn: ${percent(Math.min(1, shown / flow.all_moves))} of all moves`,
       flow.all_symbols > flow.symbols.length && `, between the commonest ${flow.symbols.length} of ${whole(flow.all_symbols)} symbols`, "."),
   ];
 }

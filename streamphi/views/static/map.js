@@ -5,11 +5,12 @@ const FEWEST_IN_FLOW = 4; // With fewer symbols, the states say more than the fl
 
 let statesOpen = false;
 
-// A small map as its states. A large one as the flow between symbols, with its states a step further in.
+// A small map as its states. A large one, or a process with ends, as the flow between symbols,
+// with its states a step further in.
 function diagram(map, current, width) {
   const { flow, report } = map;
   // Moves that each came once are no process.
-  const flows = flow && flow.symbols.length >= FEWEST_IN_FLOW && flow.moves.some(({ count }) => count >= 2);
+  const flows = flow && (flow.has_ends || flow.symbols.length >= FEWEST_IN_FLOW) && flow.moves.some(({ count }) => count >= 2);
   if (!flows) return ringDiagram(map, current, width);
   const latest = report.contexts.find(({ state }) => state === current)?.context?.at(-1);
   const [summary, holder] = [el("summary", {}, "The most used states"), el("div", {})];

@@ -9,12 +9,14 @@ function ruleList({ rules, all_rules: all }, current, search, { whole: uncut = f
   const sought = (text) => search !== "" && text.toLowerCase().includes(search.toLowerCase());
   const names = ruleSymbols(rules);
   const [name, shorten] = [namer(names), phraseShortener(names)];
-  const hits = rules.filter((rule) => !search || [rule.condition, ...ruleSymbols([rule])].some(sought));
+  const hits = rules.filter((rule) => !search || [rule.condition, ...rule.mentions, ...ruleSymbols([rule])].some(sought));
   const rows = hits.map((rule) => {
     const condition = sought(rule.condition) ? rule.condition : shorten(rule.condition);
+    // What was sought may lie in the part of a long name that the condition leaves out.
+    const hidden = sought(rule.condition) ? [] : rule.mentions.filter(sought);
     const shown = (text) => (sought(text) ? el("bdi", { class: "named" }, visibleText(text)) : name(text));
     return el("li", { class: rule.state === current ? "rule lit" : "rule" },
-      el("span", {}, el("bdi", { title: rule.condition }, condition), ": ", joined(outcomes(rule, shown, sought), ", ")),
+      el("span", {}, el("bdi", { title: rule.condition }, condition), hidden.map((text) => [" (", shown(text), ")"]).flat(), ": ", joined(outcomes(rule, shown, sought), ", ")),
       el("small", { title: `${whole(rule.seen)}×` }, `${brief(Math.round(rule.seen))}×`));
   });
   if (!search && current != null && rules.length && !rules.some(({ state }) => state === current)) {

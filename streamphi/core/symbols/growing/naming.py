@@ -77,7 +77,7 @@ def _name(way: list[str | None], taken: set[str]) -> str:
     """The shortest end of its way in that no other state is named after, or else a number."""
     words = ["(start)" if symbol is None else symbol for symbol in way] or ["(start)"]
     short = f"via {words[-1]}" if way and way[-1] is not None else words[-1]
-    longer = (f"via {', '.join(words[-length:])}" for length in range(2, len(words) + 1))
+    longer = (f"via {' > '.join(words[-length:])}" for length in range(2, len(words) + 1))
     numbered = (f"{short} #{number}" for number in range(2, len(taken) + 3))
     names = chain([short], (name for name in longer if len(name) <= _NAMED_LETTERS), numbered)
     return next(name for name in names if name not in taken)

@@ -142,6 +142,7 @@ def map_report(
         fields=fields,
         contexts=[listed(*each) for each in enumerate(states[:limit])],
         transitions=moves,
+        counted=sum(sum(counted.counts[state].values()) for state in states),
         long_run=averages,
         candidates=sorted(finite, key=lambda candidate: candidate.cost_bits),
     )
