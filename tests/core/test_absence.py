@@ -1,7 +1,9 @@
 """`silence`, and `overdue` for symbols. All data is simulated."""
 
 import random
+from datetime import datetime, timedelta
 from itertools import accumulate
+from zoneinfo import ZoneInfo
 
 import pytest
 from msgspec import msgpack
@@ -116,6 +118,83 @@ def test_silence_knows_the_hour():
     assert 7 * HOUR < morning.time - START - 15 * DAY < 11 * HOUR
     noon = [pair for pair in days if pair[0] < START + 14 * DAY + 12 * HOUR]
     assert next_limit(learner_of("silence"), noon) < 3 * HOUR
+
+
+def local(day, hour):
+    """A time in Paris. Day 0 is a Monday, and the clocks go back on day 34 and forward on 188."""
+    return (
+        datetime(2023, 9, 25, tzinfo=ZoneInfo("Europe/Paris")) + timedelta(day, hour * HOUR)
+    ).timestamp()
+
+
+def shop(days, closed=()):
+    opened = (day for day in days if day % 7 < 5 and day not in closed)
+    return [(local(day, 9) + 4 * MINUTE * n, "sale") for day in opened for n in range(120)]
+
+
+def in_paris(**settings):
+    return Learner(alerts=["silence"], timezone="Europe/Paris", **settings)
+
+
+def test_a_shop_is_missed_on_its_first_weekend_only_and_soon_on_a_dead_wednesday():
+    learner = in_paris()
+    alerts = raised(learner.learn(timed(shop(range(44)))).alerts)
+    assert local(5, 9) < alerts[-1].time < local(5, 11)
+    assert local(44, 9) < learner.next_due < local(44, 10.5)
+
+
+def test_a_holiday_closes_nothing_and_a_sunday_visit_opens_nothing():
+    learner, visit = in_paris(), (local(20, 12), "sale")
+    learner.learn(timed([*shop(range(23), closed=[16]), visit]))
+    assert learner.next_due < local(23, 10.5)
+    assert raised(learner.learn(timed(shop(range(23, 30)))).alerts) == []
+
+
+@pytest.mark.parametrize("hour", [2.5, 6])
+def test_a_daily_job_in_local_time_is_not_late_when_the_clocks_change(hour):
+    learner, days = in_paris(), range(-200, 200)
+    alerts = learner.learn(timed((local(day, hour), "backup") for day in days)).alerts
+    assert alerts == [] and learner.next_due < local(200, hour + 5)
+
+
+def test_a_shift_in_local_time_is_not_late_when_the_clocks_go_back():
+    pairs = [(local(day, 6) + 300 * n, "part") for day in range(40) for n in range(100)]
+    alerts = raised(in_paris().learn(timed(pairs)).alerts)
+    assert [alert for alert in alerts if alert.time > local(7, 0)] == []
+
+
+def test_a_heartbeat_is_missed_as_soon_when_the_clocks_go_back():
+    change = int(local(34, 0)) + 3 * HOUR
+    assert next_limit(in_paris(), [(time, "beat") for time in range(change - HOUR, change)]) < 20
+
+
+@pytest.mark.parametrize("kind", ["silence", "overdue"])
+def test_an_excused_period_teaches_nothing(kind):
+    def alerts_after(excused):
+        learner = learner_of(kind)
+        learner.excuse([(START + 2 * HOUR, START + DAY)] * excused)
+        pairs = beats(0, 2 * HOUR, 20, "a") + beats(2 * HOUR, DAY, HOUR, "a")
+        pairs += beats(DAY, DAY + HOUR, 20, "a") + beats(DAY + 90 * MINUTE, DAY + 2 * HOUR, 20, "a")
+        others = beats(1, DAY + 2 * HOUR, 10) if kind == "overdue" else []
+        return [
+            a for a in raised(learner.learn(timed(pairs + others)).alerts) if a.time > START + DAY
+        ]
+
+    assert (len(alerts_after(True)), len(alerts_after(False))) == (1, 0)
+
+
+def test_keys_that_stall_in_an_excused_period_use_up_no_alerts():
+    def alerts_after(excused):
+        learner, events = learner_of("overdue", time="arrival"), []
+        learner.excuse([(START + 2 * HOUR, START + 12 * HOUR)] * excused)
+        for key in range(40):
+            last = {0: 12 * HOUR}.get(key, 2 * HOUR if key <= 10 else DAY)
+            times = range(START + key, START + last, 150)
+            events += [Event("beat", key=str(key), arrival=float(time)) for time in times]
+        alerts = learner.learn(sorted(events, key=lambda event: event.arrival)).alerts
+        return [alert.key for alert in raised(alerts) if alert.time > START + 12 * HOUR]
+
+    assert (alerts_after(True), alerts_after(False)) == (["0"], [])
 
 
 def test_silence_knows_what_came_last():

@@ -205,8 +205,8 @@ def test_where_every_session_differs_the_score_ranks_them_and_the_limits_are_tol
     assert len(judged) == 200 and {each.key for each in judged[:4]} == odd
     assert {alert.key for alert in raised(alerts)} == {each.key for each in judged if each.flagged}
     assert odd <= {alert.key for alert in raised(alerts)} and len(raised(alerts)) < 8
-    assert "can't be told from the usual variety" in learner._pipeline.sessions.notes()[0]
-    assert trained()._pipeline.sessions.notes() == []
+    assert "can't be told from the usual variety" in learner.session_notes()[0]
+    assert trained().session_notes() == []
 
 
 def test_a_flagged_session_scores_above_the_others_and_is_told_once():

@@ -14,6 +14,7 @@ from streamphi.core.kit.compiling import Array, layout
 from streamphi.core.kit.tables import KEY, Table, new, records
 from streamphi.core.options import seconds
 from streamphi.core.rows.batch import Rows
+from streamphi.core.rows.excused import Excused, is_excused
 from streamphi.core.rows.key_lists import idle_limit
 from streamphi.core.rows.layout import CLOSE, EVENTS, NO_KEY, PASS, RESUME, STOP
 from streamphi.core.stage import Setup, Stage
@@ -39,6 +40,7 @@ HEAD = layout(
     next_round="<f8",  # Infinity while no key is waiting for a limit.
     due="<f8",
     owed="<f8",  # Each alert adds one, and each interval takes one away.
+    owed_excused="<f8",  # The alerts of the present excused period, which are owed only within it.
     events="<f8",
     seconds="<f8",
     seq="<i8",  # The last three are as of this event,
@@ -64,6 +66,7 @@ class OverdueKeys(Stage[WaitTables]):
         self.active = waits.active and "overdue" in settings.alerts
         self._model, self._keys, self._book = waits, setup.keys, setup.book
         self._standing = setup.book.standing("overdue", "key")
+        self._excused, self._origin = Excused(setup.excused), 0.0
         self._interval = seconds(settings.false_alarm_interval)
         self._least = max(settings.warm_up, LEAST_WAITS)
         self.tables = stored if self.active else new(WaitTables)
@@ -72,6 +75,7 @@ class OverdueKeys(Stage[WaitTables]):
 
     def take(self, rows: Rows) -> None:
         s, row, last = self._state, rows.first, rows.count - 1
+        self._origin = row.origin
         if rows.kind == EVENTS:
             starts = self.starts_at_next_key and rows.keys[last] is not None
             if starts and not math.isnan(time := rows.at(last, "now")):
@@ -95,11 +99,14 @@ class OverdueKeys(Stage[WaitTables]):
         s = self._state
         if time >= s.time:
             s.owed = max(s.owed - (time - s.time) / self._interval, 0.0)
-            if not frozen:
+            if not (frozen or self._is_excused(s.time, time)):
                 share = 0.5 if s.seconds > MEMORY else 1.0
                 s.events = s.events * share + seq - s.seq
                 s.seconds = s.seconds * share + time - s.time
         s.seq, s.time = seq, time
+
+    def _is_excused(self, start: float, end: float) -> bool:
+        return is_excused(self._excused.edges(), start + self._origin, end + self._origin)
 
     def _spacing(self, usual: float | None) -> float:
         s = self._state
@@ -119,10 +126,13 @@ class OverdueKeys(Stage[WaitTables]):
             unlimited = watched & (waits["since"] != since)
             s.next_round = self._give_limits(np.flatnonzero(unlimited), since, time)
         waits["due"][~watched | (waits["since"] != since)] = math.inf
+        excused = self._is_excused(time, time)
+        s.owed_excused *= excused
         for slot in np.flatnonzero(waits["due"] <= time).tolist():
             waits["due"][slot], key = math.inf, self._keys.names[slot]
-            if s.owed + 1 <= MOST_OWED and key not in self._standing:
-                s.owed += 1
+            if s.owed + s.owed_excused + 1 <= MOST_OWED and key not in self._standing:
+                s.owed += not excused
+                s.owed_excused += excused
                 alert = Alert(kind="overdue", state="raised", seq=seq, time=time, key=key)
                 alert.silent_seconds = time - float(since[slot])
                 self._book.add(alert, between=True)

@@ -8,6 +8,7 @@ from streamphi.core.kit.compiling import direct
 from streamphi.core.kit.tables import new, records
 from streamphi.core.options import seconds
 from streamphi.core.rows.batch import Rows
+from streamphi.core.rows.excused import NO_EDGES, Excused
 from streamphi.core.rows.layout import BLANK_ROW, EVENTS, RESUME, STOP
 from streamphi.core.stage import Setup, Stage
 from streamphi.core.values import Alert
@@ -31,18 +32,19 @@ class OverdueSymbols(Stage[RhythmTables]):
         t = stored if self.active else new(RhythmTables)
         head = self._head = records(t.head)[0]
         head.interval, head.warm_up = seconds(settings.false_alarm_interval), settings.warm_up
-        self._follow = direct(follow, t, BLANK_ROW, 0, False)
+        self._follow = direct(follow, t, BLANK_ROW, 0, False, NO_EDGES)
+        self._excused = Excused(setup.excused)
         self.adopt(t)
 
     def adopt(self, tables: RhythmTables) -> None:
         self.tables, self._head.symbols = tables, min(self._head.symbols, len(tables.symbols))
 
     def take(self, rows: Rows) -> None:
-        head, at = self._head, 0
+        head, at, excused = self._head, 0, self._excused.edges()
         if rows.kind in (STOP, RESUME):
             head.now = rows.first.time
         while rows.kind == EVENTS:
-            if (found := self._follow(self.tables, rows.table, at, rows.frozen)) == DONE:
+            if (found := self._follow(self.tables, rows.table, at, rows.frozen, excused)) == DONE:
                 head.row = 0
                 return
             at = head.row

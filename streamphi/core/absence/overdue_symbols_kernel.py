@@ -13,6 +13,7 @@ from typing import Annotated, NamedTuple
 from streamphi.core.kit import tables
 from streamphi.core.kit.compiling import Array, Item, helper, kernel, layout
 from streamphi.core.kit.tables import Table
+from streamphi.core.rows.excused import is_excused
 from streamphi.core.rows.layout import NO_SYMBOL
 from streamphi.core.symbols.engine.counting import UNSEEN
 
@@ -127,7 +128,7 @@ def _latest(head: Item, symbols: Array) -> int:
 
 
 @kernel
-def follow(t: RhythmTables, rows: Array, start: int, frozen: bool) -> int:
+def follow(t: RhythmTables, rows: Array, start: int, frozen: bool, excused: Array) -> int:
     """Take in the rows from `start`, until they are DONE or the one at `row` needs the caller.
 
     It stops before a NEW symbol, which the caller makes `known`. It stops after a late one that is
@@ -140,14 +141,15 @@ def follow(t: RhythmTables, rows: Array, start: int, frozen: bool) -> int:
         is_symbol = code != UNSEEN and code != NO_SYMBOL
         if is_symbol and not symbols[code].known:
             return NEW
+        time = row.now + row.origin
         if gap > 0:
-            _pass(head, gap, frozen)
+            _pass(head, gap, frozen or is_excused(excused, time - gap, time))
         if not gap < 0:
             head.now = row.now
         head.unchecked += 1
         if is_symbol:
             symbol = symbols[code]
-            if not frozen:
+            if not (frozen or is_excused(excused, symbol.time + row.origin, time)):
                 _learn(head, symbol)
             symbol.seen, symbol.time = head.activity, row.now
             if symbol.late:
@@ -159,6 +161,6 @@ def follow(t: RhythmTables, rows: Array, start: int, frozen: bool) -> int:
             late = _latest(head, symbols)
             if late >= 0:
                 symbols[late].late = 1
-                head.owed += 1
+                head.owed += not is_excused(excused, time, time)
                 return late
     return DONE

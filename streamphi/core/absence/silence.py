@@ -3,17 +3,17 @@
 import math
 from typing import Literal
 
-from streamphi.core.absence.silence_kernel import WEEK, SilenceTables, follow
+from streamphi.core.absence.silence_kernel import LEAST_GAPS, WEEK, SilenceTables, follow
+from streamphi.core.absence.zones import NO_CHANGES, ClockChanges
 from streamphi.core.kit.compiling import direct
 from streamphi.core.kit.packing import require
 from streamphi.core.kit.tables import records
 from streamphi.core.options import seconds
 from streamphi.core.rows.batch import Rows
+from streamphi.core.rows.excused import NO_EDGES, Excused
 from streamphi.core.rows.layout import BLANK_ROW, EVENTS, PASS, RESUME, STOP
 from streamphi.core.stage import Setup, Stage
 from streamphi.core.values import Alert
-
-LEAST_GAPS = 20  # The longest of fewer says too little, whatever `warm_up` is.
 
 
 class Silence(Stage[SilenceTables]):
@@ -30,13 +30,16 @@ class Silence(Stage[SilenceTables]):
         head.interval = seconds(settings.false_alarm_interval)
         head.least_gaps = max(settings.warm_up, LEAST_GAPS)
         head.standing = self.active and head.standing and bool(setup.book.standing("silence"))
-        self._follow = direct(follow, t, BLANK_ROW, 0, False)
+        self._follow = direct(follow, t, BLANK_ROW, 0, False, NO_EDGES, NO_CHANGES)
+        self._excused, self._changes = Excused(setup.excused), ClockChanges(settings.zone)
         if not self.active:
             self._stop()
         self.adopt(t)
 
     def adopt(self, tables: SilenceTables) -> None:
-        self.tables, self.due = tables, self._follow(tables, BLANK_ROW, 1, False)
+        time = self._head.since + self._head.origin
+        self.tables, changes = tables, self._changes.near(time, time)
+        self.due = self._follow(tables, BLANK_ROW, 1, False, NO_EDGES, changes)
 
     def take(self, rows: Rows) -> None:
         head, row = self._head, rows.first
@@ -51,11 +54,16 @@ class Silence(Stage[SilenceTables]):
             if head.minute >= 0 and not math.isnan(head.stopped_at):
                 head.minute = (head.minute + (row.time - head.stopped_at) / 60) % (WEEK / 60)
             head.since, head.whole, head.stopped_at = row.time, False, math.nan
+            head.origin = row.origin
             self.adopt(self.tables)
 
     def _take_events(self, rows: Rows) -> None:
-        head, start = self._head, 0
-        while math.isnan(due := self._follow(self.tables, rows.table, start, rows.frozen)):
+        head, start, row = self._head, 0, rows.first
+        first = last = row.now + row.origin
+        if rows.count > 1:
+            last = max(first, rows.at(-1, "now") + row.origin)
+        given = rows.frozen, self._excused.edges(), self._changes.near(first, last)
+        while math.isnan(due := self._follow(self.tables, rows.table, start, *given)):
             start, seq = head.row + 1, rows.first.seq + head.row
             if not self._book.standing("silence"):
                 self._tell("raised", seq - 1, head.fell_due, head.began)

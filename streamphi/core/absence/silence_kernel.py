@@ -5,6 +5,8 @@ chance of ending comes from the step's own counts. Then the hour, the weekday an
 each correct the odds, by how often gaps there ended or went on against expectation.
 
 With n gaps in a `false_alarm_interval`, a silence is due once its chance of lasting is about 1 / n.
+If the stream is closed by then, as `calendar.py` says, the silence starts anew when it opens. Gaps
+of an hour or more are measured by the local clock, which a schedule follows.
 """
 
 import math
@@ -12,8 +14,11 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from streamphi.core.absence import calendar
+from streamphi.core.absence.zones import forward
 from streamphi.core.kit.compiling import Array, Item, helper, kernel, layout
 from streamphi.core.kit.tables import Table
+from streamphi.core.rows.excused import is_excused
 
 HOUR, DAY, WEEK = 3600.0, 86_400.0, 604_800.0
 FIRST_STEP = 1.6  # Seconds. With the allowance that is 2 s: anything shorter can be the network.
@@ -30,6 +35,9 @@ ENOUGH_GAPS = 400  # if there are this many.
 FORGIVEN = 2.0  # So many alerts may be incidents. Any more are a new rhythm, which is learnt.
 FORGIVEN_AFTER = 2.0  # Intervals, so that what comes once in every interval is a rhythm too.
 MOST_OWED = 6.0  # So that a bad spell is not held against a stream for long.
+LEAST_GAPS = 20  # The longest of fewer says too little, whatever `warm_up` is.
+NIGHT, NIGHT_GAPS = 6 * HOUR, 20.0  # Seconds, and times the mean gap, which chance never reaches.
+AFTER_OPENING = 0.25  # Of the time closed, at most. A home has long gaps by day, but does get up.
 SYMBOLS = 32  # Codes beyond these share their counts.
 
 
@@ -61,6 +69,9 @@ HEAD = layout(
     since="<f8",  # NaN while nobody is listening.
     stopped_at="<f8",  # What `since` was when listening stopped, or NaN.
     minute="<f8",  # Of the local week at `since`, or -1.
+    origin="<f8",
+    closed="<f8",  # These two are the calendar's.
+    broken="<f8",
     symbol="<i8",
     whole="<i8",  # Whether `since` is an event, and not the end of an interruption.
     standing="<i8",
@@ -74,12 +85,13 @@ _UNKNOWN = {"since": math.nan, "stopped_at": math.nan, "minute": -1}
 class SilenceTables(NamedTuple):
     head: Annotated[Array, Table(HEAD, blank=_UNKNOWN, codes=("symbol",))]
     cells: Annotated[Array, Table(CELL, length=CELLS)]
+    points: Annotated[Array, Table("i1", length=calendar.SLOTS)]
 
 
 @helper
-def _contexts(head: Item, step: int) -> tuple[int, int, int, int]:
+def _contexts(head: Item, minute: float, step: int) -> tuple[int, int, int, int]:
     """The first cell of a step's band, and from there those of its hour, weekday and symbol."""
-    hours = int((head.minute * 60 + (EDGES[step] + EDGES[step + 1]) / 2) / HOUR)
+    hours = int((minute * 60 + (EDGES[step] + EDGES[step + 1]) / 2) / HOUR)
     band = STEPS + CONTEXTS * BANDS[step]
     return band, HOURS + hours % 24, WEEKDAYS + hours // 24 % 7, AFTER + head.symbol % SYMBOLS
 
@@ -111,24 +123,22 @@ def _lasts(so_far: float, ends: float, step: int, unlike: float) -> float:
 
 
 @helper
-def _due(head: Item, cells: Array, until: float) -> float:
-    """When the present silence becomes unusual. Any time after `until` may be given as infinity."""
+def _limit(head: Item, cells: Array, minute: float, most: float) -> float:
+    """The length from which a silence that begins at this minute is unusual, if within `most`."""
     gaps = cells[0].trials
-    if gaps < head.least_gaps or head.standing or math.isnan(head.since):
-        return math.inf
     level = min(BOLDNESS * head.seconds / (gaps * head.interval), HIGHEST_LEVEL)
-    _, hour, _, symbol = _contexts(head, 0)
+    _, hour, _, symbol = _contexts(head, minute, 0)
     doubt_hour = DOUBT / (DOUBT + cells[STEPS + hour].trials)
     doubt_symbol = DOUBT / (DOUBT + cells[STEPS + symbol].trials)
     overall = by_time = by_symbol = by_both = 1.0  # The chance of lasting, by what is believed.
     for step in range(STEPS):
         edge = EDGES[step + 1]
-        due = head.since + (edge + min(ALLOWANCE * edge, LONGEST_ALLOWANCE))
-        if due > until:
+        limit = edge + min(ALLOWANCE * edge, LONGEST_ALLOWANCE)
+        if limit > most:
             break
-        band, hour, weekday, symbol = _contexts(head, step)
+        band, hour, weekday, symbol = _contexts(head, minute, step)
         ends = timed = _pooled(cells[step], step)
-        if head.minute >= 0:
+        if minute >= 0:
             timed = _corrected(_corrected(ends, cells[band + hour]), cells[band + weekday])
         unlike = max(1 / gaps, UNLIKE * overall)
         overall = _lasts(overall, ends, step, unlike)
@@ -140,8 +150,38 @@ def _due(head: Item, cells: Array, until: float) -> float:
         with_time = by_both + doubt_symbol * (by_time - by_both)
         without_time = by_symbol + doubt_symbol * (overall - by_symbol)
         if with_time + doubt_hour * (without_time - with_time) < level:
-            return float(due)
+            return float(limit)
     return math.inf
+
+
+@helper
+def _due(t: SilenceTables, changes: Array, until: float) -> tuple[float, bool]:
+    """When the present silence is due, and whether it would be sooner but for the calendar.
+
+    Any time after `until` may be given as infinity.
+    """
+    head = t.head[0]
+    if t.cells[0].trials < head.least_gaps or head.standing or math.isnan(head.since):
+        return math.inf, False
+    began, minute = head.since + head.origin, head.minute
+    most = until - head.since + HOUR * (until - head.since >= HOUR)
+    into_week = minute * 60 + began % 60
+    closed = 0.0
+    while True:
+        length = closed + _limit(head, t.cells, minute, most - closed)
+        if closed:
+            length = min(length, (1 + AFTER_OPENING) * closed)
+        if closed or minute < 0 or length == math.inf or head.broken > calendar.MOST_BROKEN:
+            break
+        opens = calendar.opening(t.points, into_week + length)
+        if not opens:
+            break
+        closed, minute = opens - into_week, opens / 60
+    if HOUR <= length < math.inf:
+        shift = forward(changes, began, began + length + HOUR)
+        length -= shift if closed else min(shift, 0.0)
+    due = head.since + length
+    return due if due <= until else math.inf, closed > 0
 
 
 @helper
@@ -150,7 +190,7 @@ def _learn(head: Item, cells: Array, gap: float, weight: float) -> None:
         ended = gap <= EDGES[step + 1]
         _count(cells[step], weight, ended, 0.0)
         ends = cells[step].ended / cells[step].trials  # The tail's guess is no context's doing.
-        band, hour, weekday, symbol = _contexts(head, step)
+        band, hour, weekday, symbol = _contexts(head, head.minute, step)
         for beside in (1, 23):  # Habits shift by an hour or so.
             _count(cells[band + (hour + beside) % 24], weight / 2, ended, ends)
         for context in (hour, weekday, symbol):
@@ -168,32 +208,59 @@ def _learn(head: Item, cells: Array, gap: float, weight: float) -> None:
             cell.lasted /= 2
 
 
+@helper
+def _looks_closed(head: Item, gaps: float, gap: float) -> bool:
+    """Whether a gap stands out while there are too few to judge by, as a first night may."""
+    young = LEAST_GAPS <= gaps < head.least_gaps and head.minute >= 0
+    return bool(young and gap > max(NIGHT, NIGHT_GAPS * head.seconds / gaps))
+
+
+@helper
+def _take_gap(head: Item, cells: Array, gap: float, alerted: bool) -> None:
+    owed = max(head.owed - gap / (FORGIVEN_AFTER * head.interval), 0.0)
+    head.owed = min(owed + alerted, MOST_OWED)
+    weight = 1.0
+    if alerted:  # Of its length, only what one of the last two also had is a rhythm.
+        repeated = (1 + ALLOWANCE) * max(head.alerted, head.alerted_before)
+        head.alerted, head.alerted_before = gap, head.alerted
+        gap, weight = min(gap, repeated), head.owed - FORGIVEN
+    if weight > 0:
+        _learn(head, cells, gap, weight)
+
+
 @kernel
-def follow(t: SilenceTables, rows: Array, start: int, frozen: bool) -> float:
+def follow(
+    t: SilenceTables, rows: Array, start: int, frozen: bool, excused: Array, changes: Array
+) -> float:
     """Take in the rows from `start`, and give the time at which the silence after them is due.
 
     After a row that ends an unusual silence it stops, and gives NaN.
     """
-    head, cells = t.head[0], t.cells
-    for at in range(start, len(rows)):
-        row, began = rows[at], head.since
-        gap = row.now - began
-        fell_due = _due(head, cells, row.now) if gap > FIRST_STEP else math.inf
-        alerted = head.standing or fell_due < math.inf
-        if gap > 0 and head.whole and not frozen:
-            owed = max(head.owed - gap / (FORGIVEN_AFTER * head.interval), 0.0)
-            head.owed = min(owed + alerted, MOST_OWED)
-            weight = 1.0
-            if alerted:  # Of its length, only what one of the last two also had is a rhythm.
-                repeated = (1 + ALLOWANCE) * max(head.alerted, head.alerted_before)
-                head.alerted, head.alerted_before = gap, head.alerted
-                gap, weight = min(gap, repeated), head.owed - FORGIVEN
-            if weight > 0:
-                _learn(head, cells, gap, weight)
+    head = t.head[0]
+    for at in range(start, len(rows) + 1):
+        now = rows[at].now if at < len(rows) else math.inf
+        began, gap = head.since, now - head.since
+        fell_due, closed = _due(t, changes, now) if gap > FIRST_STEP else (math.inf, False)
+        if at == len(rows):
+            return fell_due
+        row, alerted = rows[at], head.standing != 0 or fell_due < math.inf
+        end = now + row.origin
+        if gap > 0 and head.whole and not (frozen or is_excused(excused, end - gap, end - 0.001)):
+            if gap >= HOUR:
+                gap = max(gap + forward(changes, end - gap, end), HOUR)
+            closed |= _looks_closed(head, t.cells[0].trials, gap)
+            if head.minute >= 0:
+                into_week = head.minute * 60 + (began + head.origin) % 60
+                calendar.note(head, t.points, into_week, into_week + gap, alerted or closed)
+            if alerted or not closed:
+                _take_gap(head, t.cells, gap, alerted)
+            else:  # It says nothing of the gaps while the stream is open.
+                head.seconds += gap
         if row.time == row.now:  # Else the row has the hour of a key that is behind.
             head.minute = row.minute
-        head.since, head.symbol, head.whole, head.standing = row.now, row.symbol, 1, 0
+        head.since, head.origin, head.symbol = now, row.origin, row.symbol
+        head.whole, head.standing = 1, 0
         if alerted:
             head.row, head.fell_due, head.began = at, fell_due, began
-            return math.nan
-    return _due(head, cells, math.inf)
+            break
+    return math.nan

@@ -51,5 +51,5 @@ def excused_seconds(edges: Array, start: float, end: float) -> float:
 
 @shared
 def is_excused(edges: Array, start: float, end: float) -> bool:
-    """Whether any of that time is excused. A moment counts as a millisecond."""
-    return len(edges) > 0 and excused_seconds(edges, start, end + 0.001) > 0
+    """Whether any of that time is excused. A moment counts as a millisecond, and NaN as none."""
+    return len(edges) > 0 and start <= end and excused_seconds(edges, start, end + 0.001) > 0

@@ -16,7 +16,7 @@ COMMON = 0.005  # A lesser share of the sessions is rare.
 MOST_KINDS, MOST_CELLS, MOST_PAIRS = 1024, 50_000, 20_000
 MOST_COMPARED = 64  # Kinds, the commonest. A rarer one is no example of what is normal.
 BLAMELESS = 5.0  # To blame a symbol that all sessions hold is as bad as to blame so many rare ones.
-MOST_FAMILIAR = 512  # Hashes. On a regular stream these cover most sessions.
+MOST_FAMILIAR = 1024  # Hashes. On a regular stream these cover most sessions.
 KIND_BYTES, CELL_BYTES, SYMBOL_BYTES, PAIR_BYTES = 900, 130, 200, 130  # By tracemalloc, roughly.
 
 

@@ -36,8 +36,9 @@ class Noise(Stored, forbid_unknown_fields=False):  # Format 2 also kept a bar fo
     def note(self, fired: dict[str, list[Reason]], sessions: int) -> None:
         """Session n weighs n squared, since everything is new in a stream's first sessions."""
         step, shares = max(3 / (sessions + 2), 1 / NOISE_WINDOW), self.shares
+        kept = 1 - step
         for signal in shares:
-            shares[signal] *= 1 - step
+            shares[signal] *= kept
         for signal in fired:
             shares[signal] = shares.get(signal, 0.0) + step
 

@@ -6,10 +6,10 @@ gets the benefit of the doubt for as long as many as slow are still open: it is 
 
 import math
 from itertools import islice
-from typing import NamedTuple
+from operator import or_
 
 import numpy as np
-from msgspec import field
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from streamphi.core.kit.compiling import Array
@@ -31,7 +31,7 @@ MANY_SLOW = 0.1  # Of the normal sessions. With fewer slow ones open, little is 
 FLAGGED_BITS = 100.0  # Added to the score of a flagged session, which so ranks above the others.
 
 
-class When(NamedTuple):
+class When(Struct, gc=False):
     seq: int
     time: float
     frozen: bool
@@ -75,7 +75,9 @@ class Sessions(Stage[tuple[()]]):
         self._open, state.open = {each.key: each for each in state.open}, []
         self._trusted_until, self.due = (state.began or 0) + settings.warm_up, state.calm_at
         self._open_bytes = sum(each.memory_bytes for each in self._open.values())
-        self._passed = 0  # The first of the present rows whose time has yet to be looked at.
+        self._passed = (
+            0  # The seq of the first of the present rows whose time has yet to be looked at.
+        )
 
     def values(self) -> Saved:
         sessions = list(self._open.values())
@@ -98,44 +100,58 @@ class Sessions(Stage[tuple[()]]):
 
     def _take_events(self, rows: Rows) -> None:
         """Every event passes this loop, so all that is seldom needed is left to others."""
-        sessions, plain, ends, seq = self._open, self.judge.plain, self._ends, rows.first.seq - 1
+        sessions, plain, first = self._open, self.judge.plain, rows.first.seq
         self._open_bytes += EVENT_BYTES * rows.count
-        self._passed = 0
-        columns = rows.keys, rows.symbols, rows.column("surprise_bits"), rows.column("ends")
-        for key, symbol, bits, last in zip(*columns, strict=True):
-            seq += 1
-            session = sessions.get(key) or self._begin(key, symbol, seq)
-            if session and symbol is not None:
-                session.last = seq
-                session.bits += bits
-                session.uncounted.append(symbol)
-                if symbol not in plain and not session.flagged:
-                    self._check(session, symbol, self._pass_to(rows, seq))
-                if len(session.uncounted) >= MOST_UNCOUNTED:
-                    self._open_bytes -= session.memory_bytes
-                    session.count(self.judge.normal.pairs)
-                    self._open_bytes += session.memory_bytes
-            else:
+        self._passed = first
+        lasts = rows.column("ends")
+        if self._ends and not all(rows.keys):  # The rows mark only the ends of keys.
+            lasts = list(map(or_, lasts, map(self._ends.__contains__, rows.symbols)))
+        seqs = range(first, first + rows.count)
+        columns = seqs, rows.keys, rows.symbols, rows.column("surprise_bits"), lasts
+        for seq, key, symbol, bits, last in zip(*columns, strict=True):
+            if symbol in plain and key in sessions:
+                session = sessions[key]
+            elif (found := self._prepare(key, symbol, rows, seq)) is None:
                 self._open_bytes -= EVENT_BYTES
-            if last or symbol in ends:
+                if last:
+                    self._close(key, self._pass_to(rows, seq), timed_out=False)
+                continue
+            else:
+                session = found
+            session.last = seq
+            session.bits += bits
+            uncounted = session.uncounted
+            uncounted.append(symbol)  # type: ignore[arg-type]  # `_prepare` has refused None.
+            if last:
                 self._close(key, self._pass_to(rows, seq), timed_out=False)
+            elif len(uncounted) >= MOST_UNCOUNTED:
+                self._open_bytes -= session.memory_bytes
+                session.count(self.judge.normal.pairs)
+                self._open_bytes += session.memory_bytes
         if self.due < math.inf:
-            self._pass_to(rows, seq)
+            self._pass_to(rows, first + rows.count - 1)
+
+    def _prepare(self, key: str | None, symbol: str | None, rows: Rows, seq: int) -> Session | None:
+        """Begin a session, or look at a symbol that may be new. None if there is nothing to add."""
+        if symbol is None or (key is None and not self._ends):
+            return None
+        session = self._open.get(key) or self._begin(key, symbol, seq)
+        if symbol not in self.judge.plain and not session.flagged:
+            self._check(session, symbol, self._pass_to(rows, seq))
+        return session
 
     def _pass_to(self, rows: Rows, seq: int) -> When:
         """Clear the alert if it fell due before this event."""
-        first, start = rows.first.seq, self._passed
-        self._passed = stop = seq - first + 1
-        time = rows.at(stop - 1, "now")
-        if self.due < math.inf and (stop - start > 1 or time >= self.due):
-            for at in np.flatnonzero(rows.table["now"][start:stop] >= self.due)[:1].tolist():
-                self._clear(When(first + start + at - 1, self.due, rows.frozen), between=True)
+        first, passed, self._passed = rows.first.seq, self._passed, seq + 1
+        time = rows.at(seq - first, "now")
+        if self.due < math.inf and (seq > passed or time >= self.due):
+            times = rows.table["now"][passed - first : seq + 1 - first]
+            for at in np.flatnonzero(times >= self.due)[:1].tolist():
+                self._clear(When(passed + at - 1, self.due, rows.frozen), between=True)
         return When(seq, time, rows.frozen)
 
-    def _begin(self, key: str | None, symbol: str | None, seq: int) -> Session | None:
+    def _begin(self, key: str | None, symbol: str, seq: int) -> Session:
         """Soon after a gap, a session that begins as few do has lost its start."""
-        if symbol is None or (key is None and not self._ends):
-            return None
         state = self.state
         session = self._open[key] = Session(key, seq)
         if seq - state.gap_at <= 2 * state.longest:
