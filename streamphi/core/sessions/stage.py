@@ -32,9 +32,15 @@ FLAGGED_BITS = 100.0  # Added to the score of a flagged session, which so ranks 
 
 
 class When(Struct, gc=False):
+    """The row with this `seq`. Its time is seldom needed, and takes a while to read."""
+
     seq: int
-    time: float
     frozen: bool
+    rows: Rows
+
+    @property
+    def time(self) -> float:
+        return float(self.rows.at(self.seq - self.rows.first.seq, "now"))
 
 
 class Saved(Stored):
@@ -75,9 +81,8 @@ class Sessions(Stage[tuple[()]]):
         self._open, state.open = {each.key: each for each in state.open}, []
         self._trusted_until, self.due = (state.began or 0) + settings.warm_up, state.calm_at
         self._open_bytes = sum(each.memory_bytes for each in self._open.values())
-        self._passed = (
-            0  # The seq of the first of the present rows whose time has yet to be looked at.
-        )
+        self._passed = 0  # The seq of the first present row whose time has yet to be looked at,
+        self._latest = math.nan  # and the latest of those rows' times.
 
     def values(self) -> Saved:
         sessions = list(self._open.values())
@@ -88,9 +93,9 @@ class Sessions(Stage[tuple[()]]):
         if rows.kind == EVENTS:
             self._take_events(rows)
         elif rows.kind == PASS:
-            self._clear(When(row.seq - 1, self.due, rows.frozen), between=True)
+            self._calm(row.seq - 1)
         elif rows.kind == CLOSE:
-            self._take_closing(rows.keys[0], rows.why, When(row.seq, row.time, rows.frozen))
+            self._take_closing(rows.keys[0], rows.why, When(row.seq, rows.frozen, rows))
         elif rows.kind == MISSED:
             self.state.gap_at = row.seq
             for session in self._open.values():
@@ -103,6 +108,7 @@ class Sessions(Stage[tuple[()]]):
         sessions, plain, first = self._open, self.judge.plain, rows.first.seq
         self._open_bytes += EVENT_BYTES * rows.count
         self._passed = first
+        self._latest = rows.first.now if rows.count == 1 else np.fmax.reduce(rows.table["now"])
         lasts = rows.column("ends")
         if self._ends and not all(rows.keys):  # The rows mark only the ends of keys.
             lasts = list(map(or_, lasts, map(self._ends.__contains__, rows.symbols)))
@@ -128,7 +134,7 @@ class Sessions(Stage[tuple[()]]):
                 self._open_bytes -= session.memory_bytes
                 session.count(self.judge.normal.pairs)
                 self._open_bytes += session.memory_bytes
-        if self.due < math.inf:
+        if self.due <= self._latest:
             self._pass_to(rows, first + rows.count - 1)
 
     def _prepare(self, key: str | None, symbol: str | None, rows: Rows, seq: int) -> Session | None:
@@ -142,13 +148,13 @@ class Sessions(Stage[tuple[()]]):
 
     def _pass_to(self, rows: Rows, seq: int) -> When:
         """Clear the alert if it fell due before this event."""
-        first, passed, self._passed = rows.first.seq, self._passed, seq + 1
-        time = rows.at(seq - first, "now")
-        if self.due < math.inf and (seq > passed or time >= self.due):
+        passed, self._passed = self._passed, seq + 1
+        if self.due <= self._latest:
+            first = rows.first.seq
             times = rows.table["now"][passed - first : seq + 1 - first]
             for at in np.flatnonzero(times >= self.due)[:1].tolist():
-                self._clear(When(passed + at - 1, self.due, rows.frozen), between=True)
-        return When(seq, time, rows.frozen)
+                self._calm(passed + at - 1)
+        return When(seq, rows.frozen, rows)
 
     def _begin(self, key: str | None, symbol: str, seq: int) -> Session:
         """Soon after a gap, a session that begins as few do has lost its start."""
@@ -251,14 +257,19 @@ class Sessions(Stage[tuple[()]]):
         self.due = math.inf if math.isnan(now.time) else now.time + CALM_SECONDS
         self._book.add(alert)
 
-    def _clear(self, now: When, admitted: Verdict | None = None, between: bool = False) -> None:
+    def _calm(self, seq: int) -> None:
+        """Clear the alert when it is due, in the silence after this event."""
+        self._book.add(Alert(kind="session", state="cleared", seq=seq, time=self.due), between=True)
+        self.due = math.inf
+
+    def _clear(self, now: When, admitted: Verdict | None = None) -> None:
         """The notice of a new normal is a clearing that says what was admitted."""
         self.due = math.inf
         alert = Alert(kind="session", state="cleared", seq=now.seq, time=now.time)
         if admitted:
             alert = _alert(admitted, f"{admitted.words()}; now common, so taken as normal", now)
             alert.state = "cleared"
-        self._book.add(alert, between=between)
+        self._book.add(alert)
 
     # Reading, and memory
 
