@@ -2,8 +2,12 @@
 
 from bisect import bisect_left
 from collections import Counter
+from datetime import datetime, timedelta
 from itertools import pairwise
 from statistics import median
+from zoneinfo import ZoneInfo
+
+import numpy as np
 
 from benchmarks import streams
 from streamphi import Event, Learner
@@ -79,7 +83,36 @@ def home(name, events):
     return [name, f"{median(hours):.1f}", late, *hours_to_overdue(events)]
 
 
+def shop(gap, weeks):
+    """Simulated: open from 9 to 17 on weekdays in Paris, over the night that the clocks go back.
+
+    The simple rule alerts when a gap is a quarter longer than any so far.
+    """
+    rng, monday = (
+        np.random.default_rng(0),
+        datetime(2023, 9, 25, 9, tzinfo=ZoneInfo("Europe/Paris")),
+    )
+    days = [(monday + timedelta(day)).timestamp() for day in range(7 * weeks + 3) if day % 7 < 5]
+    each = [day + rng.uniform(0, 8 * HOUR, rng.poisson(8 * HOUR / gap)) for day in days[:-1]]
+    times = np.sort(np.concatenate(each))
+    learner = Learner(timezone="Europe/Paris", alerts=["silence"])
+    alerts = learner.learn([Event("sale", arrival=time) for time in times.tolist()]).alerts
+    gaps = np.diff(times)
+    silent = [gaps[alert.seq - 1] for alert in raised(alerts, "silence")]
+    simple = times[-1] + 1.25 * gaps.max()
+    hours = (f"{(due - days[-1]) / HOUR:.1f}" for due in (learner.next_due, simple))
+    weekends = sum(gap > 2 * DAY for gap in silent)
+    return [f"{gap // 60} min", f"{weekends} of {weeks}", str(len(silent) - weekends), *hours]
+
+
 def main(options):
+    streams.print_table(
+        [
+            *("A shop's mean gap", "Weekends alerted", "Other alerts"),
+            *("Hours to a dead Wednesday's alert", "By the longest gap"),
+        ],
+        (shop(gap, 2 if options.quick else 8) for gap in (60, 300, 1200)),
+    )
     timed = {name: events_of(options.folder, name) for name in streams.names(options.folder)}
     timed = {name: events[: 2000 if options.quick else None] for name, events in timed.items()}
     long_enough = (FIRST_NIGHT + 2) * DAY
