@@ -29,6 +29,8 @@ from streamphi.core.symbols.engine.weights import first_weights, sets_for
 WINDOW, LONG_WINDOW = 8192, 32_768  # Events kept, and kept for criteria that need a sequence.
 SETS_FROM = 256  # Events before the blend gets its specialised weight sets.
 MAX_BIASES = 1 << 18
+# Up to this many, biases keep pace with the slots. Past it a fourth as many predict just as well.
+_AMPLE_BIASES = 8192
 CELLS_PER_CONTEXT = 3
 
 
@@ -164,7 +166,8 @@ class Engine:
         if size > len(slots):
             slots = _slot_table(slots, size)
         # A hash picks a bias by its low bits, so copies side by side keep what was learnt.
-        if (copies := min(2 * size, MAX_BIASES) // len(biases)) > 1:
+        wanted = max(min(2 * size, _AMPLE_BIASES), min(size // 2, MAX_BIASES))
+        if (copies := wanted // len(biases)) > 1:
             biases = np.tile(biases, (copies, 1))
         specialised = len(weights) > 1 or self.head["learnt"] >= SETS_FROM
         if specialised and len(weights) < (sets := sets_for(codes - 1)):
@@ -239,7 +242,7 @@ class Engine:
 
 def _slots_that_fit(size: int) -> int:
     """Long probes cost little in a table that fits in the processor's cache."""
-    return size * (7 if size <= 1024 else 5) // 8
+    return size * (7 if size <= 1024 else 6 if size <= 16_384 else 5) // 8
 
 
 def _slot_table(source: Array, size: int) -> Array:
