@@ -1,6 +1,6 @@
 name: streamphi
 slug: streamphi
-version: "0.1.0"
+version: "0.3.0"
 description: Learns your home's routine from MQTT, and tells you what is unusual or has stopped
 arch: [aarch64, amd64]  # numba has no wheels for 32-bit machines.
 homeassistant: "2024.11.0"  # The first with device discovery.

@@ -9,7 +9,7 @@ resources:
 images:
   - name: streamphi
     newName: registry.example.com/streamphi
-    newTag: 0.1.0
+    newTag: 0.3.0
 
 # One config file for each replica, named after its pod. Their topics must not overlap.
 replicas:
