@@ -123,6 +123,12 @@ def test_a_lasting_change_becomes_normal_with_a_notice(factor):
     assert DAY < notice.time - alert.time < 3 * DAY and "taken as normal" in notice.message
 
 
+def test_a_symbol_that_dwindles_and_goes_for_good_leaves_no_alert_standing():
+    changes = (2 * DAY, 3 * HOUR, 0.1, "view"), (2 * DAY + 3 * HOUR, DAY, 0, "view")
+    alert, cleared, *_ = told(traffic(2.4, *changes))
+    assert (alert.symbol, cleared.alert_ids, cleared.message) == ("view", [alert.alert_id], None)
+
+
 def test_a_later_flood_of_another_symbol_has_its_own_alert():
     floods = (DAY, 3 * HOUR, 100, "error"), (DAY + HOUR, HOUR, 30, "pay")
     assert [alert.symbol for alert in raised(told(traffic(1.3, *floods)))] == ["error", "pay"]

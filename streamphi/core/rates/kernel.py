@@ -38,6 +38,7 @@ PEAK_INTERVALS = 4.0  # A peak's half-life.
 CAUTION = 1.15  # Each alert that is owed makes every limit so many times higher.
 FIRST_DAY = 2.0  # So does not having heard this hour of the day, until a day has passed.
 CALM_SECONDS, CALM_EVENTS = 300.0, 5.0  # A flood is over when it has missed both.
+STOPPED_SECONDS = 3 * HOUR  # A drop is over when nothing comes for so long: that is an absence.
 FIRST_LOOK, FIRST_ALERT = 60.0, 240.0  # Seconds of listening.
 LEAST_HEARD = 600.0  # Seconds, of an hour that is learnt.
 EPOCH_MINUTE = 3 * 24 * 60  # Unix time began on a Thursday.
@@ -87,8 +88,8 @@ BUCKET = layout(
     count="<i8",  # the series' events since,
     usual="<f8",  # how many would have been usual,
     events="<i8",  # and the stream's events before.
-    leak="<f8",  # Of a standing flood, which ends
-    until="<f8",  # at this time unless more events come.
+    leak="<f8",  # Of a standing flood.
+    until="<f8",  # When a standing bucket is calm again, unless more events come.
     incident="<i8",  # The caller's number for what a standing bucket is part of.
 )
 
@@ -216,7 +217,7 @@ def _count(t: RateTables, code: int, now: float, gap: float, learns: bool, judge
         level += min(gap * series.low / FAR, drop.depth * MARGIN * max(drop.peak, 1) / LONG_GAPS)
     if drop.state == STANDING:
         drop.count += 1
-        drop.level = min(level, drop.depth)
+        drop.level, drop.until = min(level, drop.depth), now + STOPPED_SECONDS
         drop.state = STANDING if level > 0 else OVER
     elif level > 0:
         _fill(head, drop, level, drop.peak, judges)

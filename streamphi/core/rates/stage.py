@@ -97,13 +97,14 @@ class Rates(Stage[RateTables]):
             self._listen_from(rows.first.time)
 
     def _listen_from(self, time: float) -> None:
-        """Downtime fills and empties no bucket, and a flood has as long again to go on."""
-        t, self._head.now = self.tables, time
+        """Downtime fills and empties no bucket, and what stands has as long again to go on."""
+        t, self._head.now, self.due = self.tables, time, math.inf
         t.series["time"] = time
-        t.floods["until"][t.floods["state"] == STANDING] = time + kernel.CALM_SECONDS
-        self.due = (
-            time + kernel.CALM_SECONDS if self._saved.incidents and time == time else math.inf
-        )
+        for buckets, wait in (t.floods, kernel.CALM_SECONDS), (t.drops, kernel.STOPPED_SECONDS):
+            standing = buckets["state"] == STANDING
+            buckets["until"][standing] = time + wait
+            if (standing.any() or self._saved.incidents) and not math.isnan(time):
+                self.due = min(self.due, time + wait)
 
     @property
     def wants_to_resume(self) -> bool:
@@ -146,7 +147,9 @@ class Rates(Stage[RateTables]):
             rate = bucket.count / max(now - bucket.began, kernel.CALM_SECONDS)
             bucket.leak = max(leak, math.sqrt(leak * rate))
             bucket.until = now + max(kernel.CALM_SECONDS, kernel.CALM_EVENTS / bucket.leak)
-            self.due = min(self.due, bucket.until)
+        else:
+            bucket.until = now + kernel.STOPPED_SECONDS
+        self.due = min(self.due, bucket.until)
 
     def _blamed(self, code: int, floods: bool) -> int:
         """The symbol whose own change this is, or else the stream."""
@@ -191,19 +194,22 @@ class Rates(Stage[RateTables]):
     # Clearing
 
     def _pass(self, seq: int, time: float) -> None:
-        """End the floods that have been calm for long enough by this time."""
-        table, floods = self.tables.floods, records(self.tables.floods)
+        """End what has had too few events to go on by this time."""
         for number in list(self._saved.incidents):
             self._clear_if_over(number, seq, self.due, None, between=True)
-        standing = np.flatnonzero(table["state"] == STANDING)
+        standing = [
+            (float(buckets["until"][code]), code, floods)
+            for floods, buckets in ((True, self.tables.floods), (False, self.tables.drops))
+            for code in np.flatnonzero(buckets["state"] == STANDING).tolist()
+        ]
         self.due = math.inf
-        for code in standing[np.argsort(table["until"][standing], kind="stable")].tolist():
-            bucket = floods[code]
-            if bucket.until > time:
-                self.due = bucket.until
+        for until, code, floods in sorted(standing):
+            if until > time:
+                self.due = until
                 break
-            self._calm(bucket, bucket.until)
-            self._clear_if_over(bucket.incident, seq, bucket.until, code, between=True)
+            bucket = records(self._buckets(floods))[code]
+            self._calm(bucket, until)
+            self._clear_if_over(bucket.incident, seq, until, code if floods else None, between=True)
 
     def _calm(self, bucket: Item, time: float) -> None:
         bucket.state, bucket.count = CALM, 0
