@@ -111,6 +111,29 @@ def test_a_sudden_step_is_found_in_a_reading_that_wanders():
     assert alert.seq == 2001 and "jumped to" in alert.message
 
 
+def test_a_slow_drift_stands():
+    values = shifted(5000)
+    values[1000:] += np.arange(4000) / 1000
+    last = alerts_of(values, gap=10)[-1]
+    assert last.state == "raised" and last.seq < 3300 and "drifted to 6" in last.message
+
+
+def test_a_counter_that_restarts_each_day_is_soon_normal():
+    assert len(raised(alerts_of(np.arange(10 * DAY) % DAY))) <= 2
+
+
+def test_an_absurd_value_is_never_accepted():
+    (alert,) = alerts_of([*shifted(500), *[1e308] * 1000])
+    assert alert.message.startswith("temp is 1e+308, and usually 5")
+
+
+def test_a_wave_that_fades_out_is_found_after_a_few_days():
+    values = 5 * np.sin(np.arange(5 * DAY) / DAY * math.tau) + noise(5 * DAY) / 3
+    values[4 * DAY :] = noise(DAY, 1) / 3
+    (alert,) = raised(alerts_of(values))
+    assert 4 * DAY < alert.seq < 4 * DAY + 24
+
+
 def test_a_missing_daily_pattern_is_found():
     values = 20 + 10 * np.sin(np.arange(9 * DAY) / DAY * math.tau).clip(0) + noise(9 * DAY) / 3
     values[8 * DAY :] = 20 + noise(DAY, 1) / 3
@@ -157,7 +180,10 @@ def test_a_gap_of_a_year_neither_raises_nor_accepts():
 
 def test_many_keys_that_fail_together_are_all_raised():
     keys = [str(n) for n in range(50)]
-    assert len(raised(alerts_of(shifted(10_500, (10_000, 10_500)), 1, keys), 10_000)) == 50
+    values = shifted(15_000, (10_000, 10_500))
+    values[14_000] += 15  # That incident doesn't deafen the stream.
+    found = [alert.seq - 1 for alert in raised(alerts_of(values, 1, keys))]
+    assert found == [*range(10_000, 10_050), 14_000]
 
 
 @pytest.mark.parametrize("how", ["ends", "idle", "evicted"])

@@ -30,11 +30,14 @@ from streamphi.core.readings.state import (
     SIGNS,
     SLOW,
     STATE,
+    STEP,
     VALUE,
+    WEEK,
     WEEK_SECONDS,
 )
 
 CALM = 13  # Normal readings in a row that end an episode.
+CALM_BY_TIME = 30  # A missing pattern looks normal wherever it crosses the flat line.
 LASTING = 48  # Readings. A shorter episode is brief.
 STANDING_INTERVALS = 3  # A change is accepted after so many, or after a day if that is sooner.
 EACH_EPISODE = 0.08  # Of that time, besides its own length.
@@ -50,7 +53,7 @@ LONGEST_RUN = 1 << 28
 def _start_over(series: Item, value: float) -> None:
     """Forget what was normal, and measure from this value."""
     series.origin, series.learnt = value, 0
-    series.tamed = series.grain = series.changes = 0
+    series.tamed = series.grain = series.changes = series.steady = 0
     series.run = series.last_run = series.longest_run = 0
     for sign in range(SIGNS):
         series.signs[sign] = series.centres[sign] = 0.0
@@ -67,12 +70,20 @@ def _forget_signs(series: Item) -> None:
 @helper
 def _widen(series: Item, ranges: float) -> None:
     """Stretch each range towards the episode's extremes, by so many times its width at most."""
-    constant = series.highs[VALUE] == series.lows[VALUE]
+    width = series.highs[VALUE] - series.lows[VALUE]
     for sign in range(SIGNS):
         low, high = series.lows[sign], series.highs[sign]
-        most = HUGE if constant else ranges * (high - low)
+        most = ranges * (width if sign == STEP else high - low) if width else HUGE
         series.lows[sign] = min(low, max(low - most, series.least[sign]))
         series.highs[sign] = max(high, min(high + most, series.most[sign]))
+
+
+@helper
+def _settle(series: Item, stays: bool) -> None:
+    """Learn the next readings unjudged. If the series `stays` where it is, measure from there."""
+    series.accepted, series.grace, series.steady = True, FEWEST_LEARNT, 0
+    for sign in range(SLOW + 1 if stays else 0):
+        series.centres[sign] = series.signs[QUICK]
 
 
 @helper
@@ -83,18 +94,18 @@ def _accept(series: Item, is_over: bool) -> None:
     away = not is_over and max(level - high, low - level) > width
     far = series.most[VALUE] - series.least[VALUE] > FAR * width
     series.moved = (away and not series.moved) or (far and not (is_over or away))
-    series.accepted, series.stood = True, 0.0
+    series.stood = 0.0
+    _settle(series, not is_over)
     if series.moved:
         series.learnt = 0
         return
     _widen(series, HUGE)
-    for sign in (QUICK, SLOW):  # They saw only tamed values.
-        if is_over:
+    if is_over:
+        for sign in (QUICK, SLOW):  # They saw only tamed values.
             series.lows[sign], series.highs[sign] = series.lows[VALUE], series.highs[VALUE]
     for sign in range(DAY, STATE + 1):
         series.signs[sign] = 0.0
     series.longest_run = max(series.longest_run, series.run, series.last_run)
-    series.grace = FEWEST_LEARNT
     forget_profiles(series)
 
 
@@ -110,6 +121,7 @@ def _note(series: Item) -> bool:
         if abs(series.value) <= HUGE:
             series.least[sign] = min(series.least[sign], series.signs[sign])
             series.most[sign] = max(series.most[sign], series.signs[sign])
+    series.crept[0] = series.crept[1] = series.crept[2] = 0
     series.length = min(series.length + 1, LONGEST_RUN)
     width = series.highs[VALUE] - series.lows[VALUE]
     distance = log(abs(series.signs[VALUE] - series.centres[VALUE]) + width / 100 + 1e-30)
@@ -126,7 +138,8 @@ def _go_on(series: Item, reasons: int, seconds: float, interval: float, frozen: 
     if is_back and not series.calm:
         _forget_signs(series)
     series.calm = 0 if reasons and not is_back else series.calm + 1
-    is_over, lasting = series.calm >= CALM, series.length >= LASTING
+    lasting, by_time = series.length >= LASTING, not series.reasons & ~(1 << DAY | 1 << WEEK)
+    is_over = series.calm >= (CALM_BY_TIME if lasting and by_time else CALM)
     if lasting:
         series.half_hour_sum = series.half_hour_count = 0
     if not frozen:
@@ -134,12 +147,12 @@ def _go_on(series: Item, reasons: int, seconds: float, interval: float, frozen: 
         series.stood += min(seconds, HOUR) / patience + EACH_EPISODE * is_over
         width = series.highs[VALUE] - series.lows[VALUE]
         is_glitch = series.most[VALUE] - series.least[VALUE] > FAR * width > 0
-        if lasting and series.stood >= 1:
+        if lasting and series.stood >= 1 and abs(series.value) <= HUGE:
             _accept(series, is_over)
             series.length = series.reasons = 0
             return
         if is_over and reasons & ~NEARLY:
-            series.accepted, series.grace = True, FEWEST_LEARNT
+            _settle(series, True)
         elif is_over and not lasting and (series.stood >= 1 or not is_glitch):
             _widen(series, WIDENING)
     if is_over:

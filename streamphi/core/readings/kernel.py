@@ -15,6 +15,7 @@ DONE, NEW_NAME, POOL_FULL, LINES_FULL, TURNED = range(5)
 UNKNOWN = -1  # In place of a name's number.
 LINE_HEAD = 4  # A line has a row, a name's number, a value and whether that is abnormal.
 SILENT_GAPS = 100  # A series that is left out for so many of its gaps is silent.
+MOST_OWED = 10.0  # So that a bad spell is not held against a stream for long.
 DROPPED_AFTER = 30 * DAY_SECONDS  # Of silence, while its key goes on.
 
 
@@ -52,10 +53,20 @@ def _give_back(t: ReadingTables, at: int) -> int:
 
 
 @helper
+def _turn(head: Item, key: Item, abnormal: bool) -> None:
+    """An alert is owed once it ends. Those that stood together are one incident, and share that."""
+    if key.abnormal and not abnormal:
+        head.owed = min(head.owed + 1 / max(head.standing, 1) ** 2, MOST_OWED)
+    head.standing += int(abnormal) - int(key.abnormal > 0)
+    key.abnormal = abnormal
+
+
+@helper
 def _release(t: ReadingTables, key: Item) -> None:
     while key.first:
         key.first = _give_back(t, key.first)
-    key.symbol = key.abnormal = 0
+    key.symbol = 0
+    _turn(t.head[0], key, False)
 
 
 @helper
@@ -108,7 +119,7 @@ def _ask(t: ReadingTables, at: int, symbol: int, time: float) -> None:
 def _take_reading(t: ReadingTables, at: int, row: Item, value: float, frozen: bool) -> None:
     series, key = t.series[at], t.keys[row.slot]
     gap, sane = row.time - series.time, abs(value) <= HUGE
-    series.value, series.time = value, row.time
+    series.value, series.time, series.missed = value, row.time, 0
     wild = levels.is_wild(series, value)
     levels.follow_gap(series, gap)
     turn_to(series, row.minute)
@@ -124,10 +135,11 @@ def _take_reading(t: ReadingTables, at: int, row: Item, value: float, frozen: bo
 
 @helper
 def _is_gone(series: Item, time: float) -> bool:
-    """Whether a series that an event left out is to be dropped. One in an episode goes sooner."""
+    """Count that an event left a series out, and say if it goes. An abnormal one goes sooner."""
+    series.missed += 1
     silence = time - series.time
     wait = DAY_SECONDS if series.length else DROPPED_AFTER
-    return bool(silence > wait and silence > SILENT_GAPS * series.gap > 0)
+    return bool(series.missed > SILENT_GAPS and silence > max(wait, SILENT_GAPS * series.gap))
 
 
 @helper
@@ -236,8 +248,7 @@ def follow(
         if len(lines) and not row.ends:
             _write_lines(t, row.slot, at, lines)
         if abnormal != key.abnormal or (abnormal and row.ends):
-            head.owed += not abnormal or row.ends
-            key.abnormal = abnormal
+            _turn(head, key, abnormal)
             return TURNED
         if row.ends:
             _release(t, key)

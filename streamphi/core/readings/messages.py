@@ -4,7 +4,7 @@ import math
 
 from streamphi.core.kit.compiling import Item
 from streamphi.core.readings.profiles import week_offset
-from streamphi.core.readings.state import DAY, QUICK, SLOW, STATE, STEP, STUCK, VALUE, WEEK
+from streamphi.core.readings.state import DAY, DRIFT, QUICK, SLOW, STATE, STEP, STUCK, VALUE, WEEK
 
 _MOST_NAMED = 4
 _WHEN = {DAY: "at this time of day", WEEK: "at this time of the week"}
@@ -16,8 +16,8 @@ def numbers(low: float, high: float, *values: float) -> list[str]:
     >>> numbers(58.123, 62.456, 120.04), numbers(2388.01, 2388.13, 1e308)
     (['58.12', '62.46', '120.04'], ['2388.01', '2388.13', '1e+308'])
     """
-    width = high - low
-    places = max(2 - math.floor(math.log10(width)), 0) if width > 0 else 12
+    width = high - low or max(map(abs, (high, *values))) / 1000
+    places = max(2 - math.floor(math.log10(width)), 0) if width > 0 else 0
     return [f"{round(each, places) + 0.0:.12g}" for each in (low, high, *values)]
 
 
@@ -27,7 +27,7 @@ def _span(low: str, high: str) -> str:
 
 def _complaint(series: Item, symbol: str | None) -> str:
     """Why a series is abnormal, by the plainest of its reasons."""
-    order = (VALUE, STUCK, STATE, DAY, WEEK, QUICK, SLOW, STEP)
+    order = (VALUE, STUCK, STATE, DAY, WEEK, QUICK, SLOW, DRIFT, STEP)
     sign = next((each for each in order if series.reasons >> each & 1), VALUE)
     if sign in (STATE, DAY, WEEK):
         level = series.origin + _level(series, sign)
@@ -35,6 +35,10 @@ def _complaint(series: Item, symbol: str | None) -> str:
             level + series.lows[sign], level + series.highs[sign], series.value
         )
         return f"is {value}, and usually {_span(low, high)} {_WHEN.get(sign) or f'after {symbol}'}"
+    if sign == DRIFT:
+        centre, spread = series.origin + series.steady_centre, 2.5 * series.steady_deviation
+        low, high, value = numbers(centre - spread, centre + spread, series.value)
+        return f"has drifted to {value}, and used to be {_span(low, high)}"
     shown = sign if sign in (QUICK, SLOW) else VALUE
     ends = (series.origin + series.lows[shown], series.origin + series.highs[shown])
     low, high, value, mean = numbers(*ends, series.value, series.origin + series.signs[shown])

@@ -5,7 +5,8 @@ week. A sign goes too far when it passes its range by a margin, which is a share
 noise, skew and bursts need no model, and a reading that wanders takes its range along.
 
 A shift or a drift could take a range along too, in small steps. So the quick mean also goes too
-far when it is at a new extreme and many standard deviations from its centre.
+far when it is at a new extreme and many standard deviations from its centre. A slower drift is
+measured from where the series last was steady, and a gap's excess counts its recent small steps.
 
 Every limit is wider where more readings share the allowance for false alerts, where the range
 rests on little evidence, and after recent alerts.
@@ -17,6 +18,7 @@ from streamphi.core.kit.compiling import Item, helper
 from streamphi.core.readings.profiles import SETTLING, state_of, week_offset
 from streamphi.core.readings.state import (
     DAY,
+    DRIFT,
     HOUR,
     QUICK,
     SIGNS,
@@ -43,10 +45,13 @@ CONSTANT_MARGIN = 0.02  # or by this share, if it never changed.
 NOISE_INTERVALS = 8  # Plain noise should take so long to take one sign past its margin.
 BY_RARITY, BY_CROWD, LONE_BY_CROWD, BY_WANDERING, MOST_BY_WANDERING = 0.83, 1.7, 0.22, 56.0, 100.0
 USUAL_OWED = 2.7  # With so many alerts owed, the margins are doubled.
-MOST_CAUTION = 25.0
 SHIFT, STILL_SHIFTED = 4.0, 2.9  # Standard deviations of the quick mean.
 SLOWLY_SHIFTED, SOMEWHAT_SHIFTED = 3.3, 1.5  # Of the slow and the quick: together, a shift goes on.
 SHIFT_READINGS = 3
+STEADY = 1.5  # A steady series has at most so many times the variance that its steps explain.
+FEWEST_STEADY, STEADY_FOR = 500, 4  # Readings; and how many times as long it should then stay.
+DRIFTED, STILL_DRIFTED = 3.0, 2.1  # Standard deviations of the steady values.
+CREEP_KEPT = 0.97  # At each reading.
 SHIFT_BY_RARITY, SHIFT_BY_CROWD, SHIFT_BY_WANDERING, SHIFT_BY_SLOWNESS = 1.1, 0.9, 44.0, 0.16
 STILL_OUT = 0.47  # Of a margin: an episode goes on while a sign is further out.
 STUCK_TIMES, STUCK_READINGS, STUCK_CHANGES = 3, 20, 20
@@ -99,6 +104,16 @@ def _excess(series: Item, sign: int) -> float:
 
 
 @helper
+def _drift(series: Item) -> float:
+    """How many deviations both means are from where the series was steady, or 0 if it wasn't."""
+    if series.steady < FEWEST_STEADY or series.learnt >= STEADY_FOR * series.steady:
+        return 0.0
+    quick, slow = series.signs[QUICK], series.signs[SLOW]
+    nearer = min(abs(quick - series.steady_centre), abs(slow - series.steady_centre))
+    return float(nearer / series.steady_deviation)
+
+
+@helper
 def _least_margin(series: Item, sign: int, chances: float) -> float:
     """How far plain noise would take a sign past its range, in so many more readings."""
     rate = RATES[sign]
@@ -127,7 +142,7 @@ def reasons_against(head: Item, series: Item, known: int) -> int:
     # The readings that share one false alert, were all series like this one.
     sharing = head.series * (head.interval / series.gap if series.gap else 1 / head.rate)
     rarity, crowd = math.log1p(sharing / series.learnt), math.log(head.series)
-    caution = min(1 + (head.owed / USUAL_OWED) ** 2, MOST_CAUTION)
+    caution = 1 + (head.owed / USUAL_OWED) ** 2
     # This is small for noise. For a random walk it stays large, however long that goes on.
     wandering = series.variances[VALUE] / (series.step_squares * series.learnt + 1e-300)
     for sign in range(SIGNS):
@@ -141,8 +156,16 @@ def reasons_against(head: Item, series: Item, known: int) -> int:
             margin *= min(1 + BY_WANDERING * wandering, MOST_BY_WANDERING)
         margin = max(margin, _least_margin(series, sign, NOISE_INTERVALS * sharing))
         excess = _excess(series, sign)
-        if excess > STILL_OUT * margin:
+        if DAY <= sign <= STATE:
+            excess += series.crept[sign - DAY]
+        if excess > STILL_OUT * margin or (DAY <= sign <= STATE and series.reasons >> sign & 1):
             reasons |= 1 << sign if excess > margin else NEARLY
+
+    drift = _drift(series)
+    if outside >> SLOW & 1 and drift > DRIFTED * math.sqrt(caution):
+        reasons |= 1 << DRIFT
+    elif series.reasons >> DRIFT & 1 and drift > STILL_DRIFTED:
+        reasons |= NEARLY
 
     slowness = series.variances[SLOW] / (series.variances[VALUE] + 1e-300)
     doubt = 1 + SHIFT_BY_WANDERING * wandering + SHIFT_BY_SLOWNESS * slowness
@@ -169,9 +192,16 @@ def learn_normal(series: Item, seconds: float, interval: float) -> None:
             series.variances[sign] = (1 - share) * (series.variances[sign] + share * off * off)
         if series.learnt < (2 if sign == VALUE else FORMING):
             series.lows[sign] = series.highs[sign] = now
+        if DAY <= sign <= STATE:
+            grown = max(now - series.highs[sign], series.lows[sign] - now, 0.0)
+            crept = series.crept[sign - DAY] * CREEP_KEPT + grown
+            series.crept[sign - DAY] = crept if crept > 1e-30 else 0.0
         series.lows[sign] = min(series.lows[sign], now)
         series.highs[sign] = max(series.highs[sign], now)
     series.step_squares += (step * step - series.step_squares) * share
+    if series.variances[VALUE] < STEADY * series.step_squares / 2:
+        series.steady, series.steady_centre = series.learnt, series.centres[VALUE]
+        series.steady_deviation = math.sqrt(series.variances[VALUE])
     if step:
         series.grain = min(series.grain or step, step)
         series.changes = min(series.changes + 1, STUCK_CHANGES)

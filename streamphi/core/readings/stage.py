@@ -61,6 +61,7 @@ class Readings(Stage[ReadingTables]):
         if self._alerts:  # They may have been off until now.
             for slot in np.flatnonzero(t.keys["abnormal"][: self._keys.length]).tolist():
                 t.keys["abnormal"][slot] = self._keys.names[slot] in self._standing
+        head.standing = int(np.count_nonzero(t.keys["abnormal"]))
         example = (BLANK_ROW, _NO_NUMBERS, _NO_LINES, _NO_LINES, 0, 0, False)
         self._follow = direct(kernel.follow, t, *example)
         self._read = direct(kernel.read_key, t, 0, _NO_LINES)

@@ -20,8 +20,8 @@ PENDING = 5  # Forecasts for one horizon that wait to be scored.
 
 # The signs that are watched in a series: its value; its quick and slow means; its smoothed gaps to
 # the level for the time of day, for the time of the week and for the key's last symbol; and its
-# last step. Being STUCK is a further reason for an alert.
-VALUE, QUICK, SLOW, DAY, WEEK, STATE, STEP, STUCK = range(8)
+# last step. Being STUCK and a DRIFT are further reasons for an alert.
+VALUE, QUICK, SLOW, DAY, WEEK, STATE, STEP, STUCK, DRIFT = range(9)
 SIGNS = 7
 
 SERIES = layout(
@@ -31,6 +31,7 @@ SERIES = layout(
     readings="<i8",
     value="<f8",  # As it was given.
     time="<f8",
+    missed="<i8",  # Its key's events since then.
     gap="<f8",  # The usual seconds between its readings, or 0.
     recent=("<f8", 3),  # Its last values, the latest first.
     means=("<f8", 3),  # Running ones, the quickest first.
@@ -62,8 +63,12 @@ SERIES = layout(
     centres=("<f8", SIGNS),  # The means of the signs,
     lows=("<f4", SIGNS),  # and their ranges.
     highs=("<f4", SIGNS),
+    crept=("<f4", 3),  # How far the ranges of DAY, WEEK and STATE have lately grown.
     variances=("<f8", 3),  # Of VALUE, QUICK and SLOW.
     step_squares="<f8",  # Their mean.
+    steady="<i8",  # `learnt` when it last looked like plain noise, or 0,
+    steady_centre="<f8",  # and its mean
+    steady_deviation="<f4",  # and standard deviation then.
     grain="<f4",  # The smallest step, or 0.
     unfaded="<f4",  # The share by which the ranges have yet to narrow.
     changes="<i4",
@@ -116,7 +121,8 @@ HEAD = layout(
     most_names="<i8",  # and `max_readings`.
     begun="<i8",  # Whether there has been a reading.
     now="<f8",
-    owed="<f8",  # Each alert that has ended adds one, and it fades.
+    owed="<f8",  # Each alert that has ended adds up to one, and it fades.
+    standing="<i8",  # Keys whose readings are abnormal.
     skipped="<i8",  # Readings whose names had no room.
     names="<i8",  # Those that have a series.
     series="<i8",
