@@ -17,7 +17,6 @@ from streamphi.daemon.logs import log
 from streamphi.daemon.status import Status
 from streamphi.reports.alerts import alert_sentence
 from streamphi.reports.layout import plain
-from streamphi.store import StoreError
 from streamphi.store.alert_history import AlertHistory, Row
 
 LOOK_SECONDS = 1.0
@@ -49,7 +48,7 @@ class Alertmanager:
                 try:
                     if url := self._config.settings.alerts.alertmanager:
                         await self._round(session, f"{url}/api/v2/alerts")
-                except (aiohttp.ClientError, OSError, StoreError) as error:
+                except Exception as error:  # Whatever it is, the streams must go on.
                     self._failed(error)
                 else:
                     if status.alertmanager_failing and (self._fresh or not self._firing):

@@ -13,6 +13,7 @@ from streamphi.daemon.status import Status
 from streamphi.reports.history_card import history_card
 from streamphi.store import StoreError
 from streamphi.store.alert_history import Search, UnknownAlert
+from streamphi.stream.entries import for_json
 from streamphi.wire import requests
 from streamphi.wire.requests import BadRequest, Request
 
@@ -39,7 +40,8 @@ class AlertsApi:
         with self._refusals():
             search = self._search(request)
             await self._answers.filed(search.stream)
-            return _json(await asyncio.to_thread(self._answers.history.page, search))
+            page = await asyncio.to_thread(self._answers.history.page, search)
+        return _json({"alerts": [*map(for_json, page.alerts)], "more": page.more})
 
     async def _card(self, request: web.Request) -> web.Response:
         history, may_change = self._answers.history, self._may_change(request)

@@ -14,6 +14,7 @@ from streamphi.daemon.logs import log
 from streamphi.daemon.registry import Registry
 from streamphi.store import StoreError
 from streamphi.store.alert_history import AlertHistory, Search, UnknownAlert
+from streamphi.stream.entries import for_json
 from streamphi.stream.records import Freeze, Label, Muting, Record, Unmuting
 from streamphi.stream.stream import Stream
 from streamphi.wire import requests
@@ -104,7 +105,7 @@ class Answers:
     async def _alerts(self, request: Request, search: Search) -> bytes:
         await self.filed(request.stream)
         page = await asyncio.to_thread(self.history.page, search)
-        return requests.answer(request, page.alerts, page.more)
+        return requests.answer(request, [*map(for_json, page.alerts)], page.more)
 
     async def _acknowledge(self, request: Request, now: float) -> bytes:
         await self.filed(request.stream)

@@ -10,6 +10,7 @@ from streamphi.daemon.logs import log, log_faults, log_skips
 from streamphi.daemon.status import Status
 from streamphi.mqtt import Connection
 from streamphi.store.journal import Journal
+from streamphi.stream.entries import for_json
 from streamphi.stream.records import Begin, Learn, Record
 from streamphi.stream.stream import Effects
 from streamphi.stream.summary import Summary
@@ -40,7 +41,7 @@ class Publisher:
                 self._send(topic, _encode(output))
                 predictions += 1
             elif isinstance(output, Alert):
-                deliver(self._topics.alerts(name), _encode(output), retain=False)
+                deliver(self._topics.alerts(name), _encode(for_json(output)), retain=False)
             else:
                 deliver(self._topics.maps(name), _encode(output), retain=True)
         if isinstance(record, Learn):

@@ -12,6 +12,7 @@ from streamphi.reports.layout import (
     joined,
     name,
     part,
+    prose,
     small,
     span,
     strong,
@@ -78,6 +79,8 @@ def alert_facts(alert: Alert, when: Callable[[float], Content]) -> list[Content]
 
 
 def _cause(alert: Alert) -> Content:
+    if alert.message:
+        return prose(alert.message)
     waited = None if alert.silent_seconds is None else duration(alert.silent_seconds)
     seen = None if alert.symbol is None else symbol(alert.symbol)
     match alert.kind:
@@ -88,7 +91,7 @@ def _cause(alert: Alert) -> Content:
         case "pattern":
             return name(alert.pattern)
         case "session" | "new_normal" | "reading" | "rate" | "new_symbol":
-            return name(alert.message) if alert.message else seen
+            return seen
         case "silence":
             return waited and f"no event for {waited}"
         case "overdue":

@@ -9,9 +9,9 @@ from streamphi.reports.layout import (
     Content,
     Part,
     joined,
-    name,
     note,
     part,
+    prose,
     sentence,
     symbol,
     table,
@@ -44,4 +44,4 @@ def reasons(explanation: Explanation) -> Iterator[Part]:
         yield note("It has no forecast, as it is not open. Each of its alerts gives its own cause.")
         return
     for text in (explanation.next.text, *(each.text for each in explanation.targets.values())):
-        yield sentence(name(text), tone="reason")
+        yield sentence(prose(text), tone="reason")

@@ -81,6 +81,7 @@ strong = partial(part, "strong")
 small = partial(part, "small")
 code = partial(part, "code")
 name = partial(part, "name")
+prose = partial(part, "name", tone="prose")  # Sentences that may hold users' text.
 symbol = partial(part, "symbol")
 sentence = partial(part, "sentence")
 note = partial(part, "sentence", tone="note")

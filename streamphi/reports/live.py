@@ -72,6 +72,7 @@ def stream_cards(stream: Stream, key: str | None, now: float) -> StreamCards:
     prediction, since, steps, open_key = _shown(stream, detail, key)
     has_symbols = bool(detail.totals.symbols or prediction.action) or not prediction.readings
     mutes, labels = stream.own.mutes.listed(now), stream.learner.labels()
+    skill = summary.skill is not None and f"skill {percent(summary.skill)}; "
     cards: dict[str, Content] = {
         "heading": [_title(detail, key, now), forecasts.headline(prediction, since, now)],
         "alerts": _standing(stream, key, now),
@@ -83,7 +84,7 @@ def stream_cards(stream: Stream, key: str | None, now: float) -> StreamCards:
         "recent": not of_key and has_symbols and _recent(detail.recent),
         "week": not of_key and week_card(detail.last_day, detail.last_week),
         "orders": not of_key and orders_card(stream.name, mutes, labels),
-        "hint": f"skill {percent(summary.skill)}; its map, rules, log loss and calibration",
+        "hint": [skill, "its map, rules, log loss and calibration"],
         "tiles": _tiles(detail),
         "loss": plots.loss_plot(detail.curve, detail.switches),
         "calibration": plots.calibration_plot(detail.calibration, detail.calibration_error),
@@ -174,7 +175,7 @@ def _coming(
             )
         elif waits and awaited != "End":
             yield sentence(strong(f"{awaited}: "), "its wait is not known yet.", tone="wait")
-    if forecasts.wait(prediction.next_in) or forecasts.wait(prediction.end_in):
+    if any("(" in (forecasts.wait(w) or "") for w in (prediction.next_in, prediction.end_in)):
         yield note("A range in brackets holds 8 waits in 10.")
 
 

@@ -44,7 +44,6 @@ def overview(
         "now": now,
         "ready": status["ready"],
         "status": "Live" if status["ready"] else f"Not ready: {status['problem']}",
-        "search": f"Search {counted(listed['total'], 'stream')} and keys",
         "first": rows[0].stream if rows else None,
         "streams": streams,
         "skipped": part("list", skips) if skips else note("None."),
@@ -56,11 +55,12 @@ def _stream(row: Row, chosen: bool, now: float) -> Part:
     activity = "idle" if row.rate is None else pace(row.rate)
     if row.last_event_time is not None and (row.stale or row.rate is None):
         activity = ago(row.last_event_time, now)
+    skill = row.skill is not None and f"skill {percent(row.skill)}"
     content = (
         span(symbol(row.stream), tone="name"),
         span(row.alerts > 0 and span(counted(row.alerts, "alert"), tone="badge hot")),
         small(activity),
-        small("warming up" if row.warming_up else f"skill {percent(row.skill)}"),
+        small("warming up" if row.warming_up else skill),
     )
     linked = link(row.stream, None, content, current=chosen)
     return item(linked, tone="stale" * row.stale, id=row.stream)
@@ -84,13 +84,12 @@ def _skip(skip: Mapping[str, Any], now: float) -> Part:
             [words, name(each[field])] for field, words in _PLACES.items() if each.get(field)
         ]
         when = ago(each["time"], now)
-        if each["count"] > 1:
-            when = f"the first {ago(each['since'], now)}, the latest {when}"
-        return small(f"{each['count']:,}", places, f"; {when}", tone="latest")
+        if (first := ago(each["since"], now)) != when:
+            when = f"from {first} to {when}"
+        return small(f"{each['count']:,}", places, f", {when}", tone="latest")
 
-    since: Content = skip["since"] is not None and [". Since ", part("clock", data=skip["since"])]
-    explanation = (skip["explanation"] or "").removesuffix(".")
-    told = [code(skip["reason"]), strong(f"{skip['count']:,}"), small(explanation, since)]
+    since = skip["since"] is not None and small("Since ", part("clock", data=skip["since"]))
+    told = [code(skip["reason"]), strong(f"{skip['count']:,}"), small(skip["explanation"]), since]
     others = skip["more_sources"] and small("and other publishers")
     return item(told, map(source, skip["sources"]), others, id=skip["reason"])
 

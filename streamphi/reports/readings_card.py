@@ -29,7 +29,8 @@ def readings_card(prediction: Prediction) -> Iterator[Part]:
         for title, reading in readings.items()
     )
     yield table(header, rows)
-    yield note("The latest", for_key(prediction.key), ". A range in brackets holds 8 values in 10.")
+    whose = prediction.key is not None and span("These are", for_key(prediction.key), ". ")
+    yield note(whose, "A range in brackets holds 8 values in 10.")
 
 
 def readings_line(prediction: Prediction) -> Iterator[Content]:

@@ -4,7 +4,7 @@ A stream numbers its entries, and applying its records again gives the same numb
 keeps the last number that it has filed, so each entry is filed once, however often it is killed.
 """
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 
 from streamphi.core.values import Alert
 
@@ -12,6 +12,15 @@ from streamphi.core.values import Alert
 def stands(raised: Alert) -> bool:
     """Whether a clearing will end it."""
     return raised.kind != "pattern"
+
+
+def for_json(alert: Alert) -> object:
+    """What to encode. A `rate` alert says with a null `symbol` that it is the whole stream's.
+
+    >>> for_json(Alert(kind="rate", state="cleared", seq=9))
+    {'kind': 'rate', 'state': 'cleared', 'seq': 9, 'symbol': None}
+    """
+    return to_builtins(alert) | {"symbol": alert.symbol} if alert.kind == "rate" else alert
 
 
 class Told(Struct):

@@ -188,7 +188,7 @@ class Stream:
             if time is not None:
                 own.week.add(week.EVENTS, learner.seq - before, time)
                 if isinstance(rest, list):
-                    own.trails.add(rest, outcome.surprise_bits, time)
+                    own.trails.add(rest, outcome.surprise_bits, before + 1, time)
             if outcome.alerts or own.mutes.held:
                 self._tell(outcome.alerts, effects, time)
             told = len(effects.outputs)

@@ -38,7 +38,8 @@ class Telling(Struct):
             own.week.add(alert.kind, 1, self.now)
             muted = own.mutes.hold(alert, self.now, self.learner.clock.offset, stands=stands(alert))
             if alert.key is not None and alert.kind in _TRAILED_KINDS:
-                trail = [step.symbol for step in own.trails.of(alert.key, _TRAIL_SYMBOLS)]
+                steps = own.trails.of(alert.key, _TRAIL_SYMBOLS, alert.seq)
+                trail = [step.symbol for step in steps]
         self._file(alert, muted, trail or None)
         if not muted:
             self._publish(alert)

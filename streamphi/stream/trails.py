@@ -3,7 +3,9 @@
 They are held as lines of JSON. So adding is one call, and a key's are found without decoding any.
 """
 
+import math
 from collections.abc import Iterator
+from itertools import count, islice
 from typing import NamedTuple
 
 import msgspec
@@ -20,6 +22,7 @@ class Step(NamedTuple):
     """One event of a key. `time` is the producer's where it is used, or else the arrival's."""
 
     key: str
+    seq: int
     symbol: str
     time: int
     surprise_decibits: int
@@ -33,9 +36,12 @@ class Trails(Stored):
     """Lines of `Step`s, oldest first, each after a line break.
 
     >>> trails = Trails()
-    >>> trails.add([Event("a", key="k"), Event("b", key="j"), Event("c", key="k")], [0, 1, 2], 9)
+    >>> events = [Event("a", key="k"), Event("b", key="j"), Event("c", key="k")]
+    >>> trails.add(events, [0, 1, 2], first_seq=1, now=9)
     >>> [step.symbol for step in trails.of("k", 5)], trails.keys()
     (['a', 'c'], ['k', 'j'])
+    >>> [step.symbol for step in trails.of("k", 5, last_seq=2)]
+    ['a']
     """
 
     lines: bytearray = field(default_factory=lambda: bytearray(b"\n"))
@@ -43,10 +49,12 @@ class Trails(Stored):
     def __bool__(self) -> bool:
         return len(self.lines) > 1
 
-    def add(self, events: list[Event], surprise_bits: list[float], now: float) -> None:
+    def add(
+        self, events: list[Event], surprise_bits: list[float], first_seq: int, now: float
+    ) -> None:
         steps = [
-            (e.key, e.symbol, int(e.time or now), int(10 * bits))
-            for e, bits in zip(events, surprise_bits, strict=False)
+            (e.key, seq, e.symbol, int(e.time or now), int(10 * bits))
+            for seq, e, bits in zip(count(first_seq), events, surprise_bits, strict=False)
             if e.key is not None and e.symbol is not None
         ]
         if steps:
@@ -55,9 +63,10 @@ class Trails(Stored):
             if len(lines) > KEPT_BYTES + _SLACK_BYTES:
                 self.lines = lines[lines.index(b"\n", -KEPT_BYTES) :]
 
-    def of(self, key: str, most: int) -> list[Step]:
+    def of(self, key: str, most: int, last_seq: float = math.inf) -> list[Step]:
         """The key's latest events, oldest first."""
-        return [step for _, step in zip(range(most), self._backwards(key), strict=False)][::-1]
+        steps = (step for step in self._backwards(key) if step.seq <= last_seq)
+        return [*islice(steps, most)][::-1]
 
     def _backwards(self, key: str) -> Iterator[Step]:
         lines, opening = self.lines, b"\n[%s," % _encoder.encode(key)

@@ -143,6 +143,28 @@ async def test_a_removed_stream_takes_its_alerts_along(new_rig):
     assert await listed(rig, "seq") == [1]
 
 
+async def test_no_question_takes_more_work_in_a_longer_history(new_rig):
+    def steps_of_sqlite(history, db):
+        counted = []
+        db.set_progress_handler(lambda: counted.append(1), 10)
+        for search in (
+            *(Search(), Search("a"), Search(kind="rate"), Search("a", "rate"), Search("rare")),
+            *(Search("a", key="k1", limit=3), Search("a", before=6.0), Search(since=1e9)),
+        ):
+            history.page(search)
+        history.kinds("a"), history.keys("k", 3), history.standing(), history.oldest_time()
+        history.lately("pattern", 0, 5), history.number("a", raised(rig)[0])
+        return len(counted)
+
+    rig, work = await new_rig(model=JAMS), []
+    await rig.feed("rare", "jam")
+    for now in range(5, 45):
+        await rig.feed("a", [{"symbol": "jam", "key": f"k{n % 2}"} for n in range(250)], float(now))
+        if now in (8, 44):
+            work.append(steps_of_sqlite(AlertHistory(rig.store.catalogue), rig.store._db))
+    assert work[1] < 1.1 * work[0]
+
+
 def test_a_stream_from_a_replay_brings_its_latest_alerts(tmp_path):
     stream = Stream("a", Learner(**WARNINGS, warm_up=0))
     record = Learn([Event(y) for y in "ab" * 30 + "a"], Heard(5.0))

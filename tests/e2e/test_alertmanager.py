@@ -3,6 +3,7 @@
 import json
 import shutil
 import signal
+import time
 import urllib.request
 
 import pytest
@@ -88,6 +89,17 @@ def test_one_that_hangs_or_is_away_stalls_nothing_and_gets_what_stands(
 
         client.publish("streamphi/events/first", {"symbol": "b", "key": TEXT})
         until(lambda: manager.firing().keys() == {"hung", "away", "matched"})
+
+
+def test_a_mutes_end_publishes_what_stands_without_another_event(start_daemon, client):
+    start_daemon(config=CONFIG)
+    client.publish("streamphi/events/a", "x")
+    client.publish("streamphi/request/mute", {"stream": "a", "until": "3s"})
+    warn(client, "a")
+    (end,) = [answer["data"]["until"] for answer in client.wait("streamphi/response/mute")]
+    told = client.received["streamphi/alerts/a"]
+    until(lambda: told and json.loads(told[-1])["seq"] == 162)
+    assert time.time() >= end
 
 
 def test_the_commands_list_acknowledge_mute_and_undo(start_daemon, client, broker):

@@ -204,7 +204,7 @@ def test_300_abnormal_sessions_are_found_after_a_kill_as_the_operator_left_them(
 
     page.get_by_label("Search the streams").fill("bad0")  # It ended 5,000 events ago.
     page.locator("#found a").click()
-    expect(page.locator("#history li")).to_contain_text("Its latest events: fill done")
+    expect(page.locator("#history li")).to_contain_text("Its last events by then: fill done")
     page.get_by_label("Search the streams").fill("OK299-3")
     page.get_by_role("link", name="ok299-3").click()
     expect(page.locator("#events .step")).to_have_text(usual[::-1])

@@ -19,7 +19,7 @@ function focusOn(selector) {
 }
 
 function showLive() {
-  const search = el("input", { type: "search", placeholder: "Search", "aria-label": "Search the streams and keys" });
+  const search = el("input", { type: "search", placeholder: "Find a stream or key", "aria-label": "Search the streams and keys" });
   const [found, keysLike] = [el("div", { id: "found" }), slowly("found")];
   const everything = el("a", { href: "#alerts", id: "everything" }, "Alerts of all streams");
   const streams = card("streams", "Streams", "", search, found);
@@ -57,7 +57,6 @@ function showLive() {
     }
     streams.hidden = everything.hidden = overview.notice != null;
     everything.ariaCurrent = chosen == null ? "page" : null;
-    search.placeholder = overview.search;
     update(streams.body, lay(overview.streams));
     update(found, lay(search.value.trim() ? await keysLike({ search: search.value }) : []));
     update(skipped.body, lay(overview.skipped));

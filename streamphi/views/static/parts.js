@@ -20,8 +20,10 @@ function lay(content, { name = namer(symbolsIn(content)), width } = {}) {
     const { kind, content: inner = [], tone, hint, id, data } = part;
     const attributes = { class: tone, title: hint, "data-key": id };
     switch (kind) {
-      case "name":
-        return el("bdi", { class: `named ${tone ?? ""}` }, breakable(visibleText(inner.join(""))));
+      case "name": {
+        const text = visibleText(inner.join(""));
+        return el("bdi", { class: `named ${tone ?? ""}` }, tone === "prose" ? text : breakable(text));
+      }
       case "symbol":
         return el("span", attributes, name(inner[0]));
       case "clock":
