@@ -100,7 +100,8 @@ class _Printer:
             self.note(f"The daemon {stream} is {payload.decode()[:20]}")
             return None
         if kind == "alerts":
-            return alerts.alert_line(decode(payload, type=Alert))
+            alert = decode(payload, type=Alert)
+            return alert.kind != "new_normal" and alerts.alert_line(alert)  # Its notice came first.
         if kind == "maps":
             return ["map ", maps.map_title(decode(payload, type=MapReport))]
         prediction = decode(payload, type=Prediction)

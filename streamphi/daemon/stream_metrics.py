@@ -33,6 +33,7 @@ _COUNTERS = {
     "source_changes": ("changes", "Times that the source was found to have changed."),
     "symbols_overflowed": ("overflowed", "Events with a new symbol, past max_symbols."),
     "side_values_overflowed": ("side_overflowed", "Side values past a limit."),
+    "readings_skipped": ("readings_skipped", "Readings with a name past max_readings."),
     "context_prunes": ("prunes", "Times that contexts were pruned."),
     "keys_evicted": ("keys_evicted", "Keys dropped at max_keys."),
     "keys_expired": ("keys_expired", "Keys dropped for having been idle."),
