@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from itertools import groupby
+from zlib import crc32
 
 from msgspec import Struct
 
@@ -9,6 +10,7 @@ from streamphi.core.map_report import (
     AtStart,
     Context,
     Item,
+    Learnt,
     MapReport,
     Merged,
     Named,
@@ -51,9 +53,17 @@ def printable(text: str, longest: int | None = None) -> str:
 
 
 def symbol_words(symbol: str) -> str:
-    """A printable symbol. One that is too long loses its middle, as the end often tells most."""
+    """A printable symbol. One that is too long loses its middle, as the end often tells most.
+
+    A digest stands for what was cut, so that names which differ only there don't read alike.
+
+    >>> len({symbol_words("a" * 40 + middle + "z" * 40) for middle in "xy"})
+    2
+    """
     text, half = printable(symbol), LONGEST_SYMBOL // 2
-    return text if len(text) <= LONGEST_SYMBOL else f"{text[: half - 1]}…{text[-half:]}"
+    if len(text) <= LONGEST_SYMBOL:
+        return text
+    return f"{text[: half - 3]}…{crc32(text.encode()) & 0xFFFF:04x}…{text[3 - half :]}"
 
 
 def amount(number: float) -> str:
@@ -159,6 +169,9 @@ def state_words(report: MapReport, state: StateCounts) -> Words:
             return _any_of([items])
         case Merged(members):
             return _any_of(members)
+        case Learnt(way):
+            label, reached = _symbol(state.state), sequence(way or [None])
+            return Words(label, f"in the state {label}, most often reached by {reached}")
         case AtStart():
             return Words(_START, "at the start")
         case Since(marker, events, or_more):

@@ -52,6 +52,8 @@ class Trails(Stored):
     def add(
         self, events: list[Event], surprise_bits: list[float], first_seq: int, now: float
     ) -> None:
+        if len(events) == 1 and events[0].key is None:  # The commonest record.
+            return
         steps = [
             (e.key, seq, e.symbol, int(e.time or now), int(10 * bits))
             for seq, e, bits in zip(count(first_seq), events, surprise_bits, strict=False)
