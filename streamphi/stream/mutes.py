@@ -81,7 +81,16 @@ class Mutes(Stored):
         return [(mute.start, mute.until) for mute in self.all.values() if mute.excuses]
 
     def hold(self, alert: Alert, now: float, offset: float, *, stands: bool) -> bool:
-        """Says whether a raised alert is muted. If it `stands`, it is kept for `release`."""
+        """Says whether a raised alert is muted. If it `stands`, it is kept for `release`.
+
+        A backlog may bring an alert after the period in which it fell due, and that is muted too.
+        """
+        if not self.all:
+            return False
+        then = now if alert.time is None else alert.time
+        return self._hold(alert, now, offset, stands) or self._hold(alert, then, 0.0, stands)
+
+    def _hold(self, alert: Alert, now: float, offset: float, stands: bool) -> bool:
         for mute in self.all.values():
             if mute.matches(alert) and (end := mute.end(now, offset)) is not None:
                 if stands:
@@ -115,7 +124,7 @@ class Mutes(Stored):
         """Give up the held alerts that no mute covers any longer."""
         held, self.held, self.holding = self.held, {}, {}
         mine = (alert for alert in standing if alert.alert_id in held)
-        return [alert for alert in mine if not self.hold(alert, now, offset, stands=True)]
+        return [alert for alert in mine if not self._hold(alert, now, offset, True)]
 
     @property
     def memory_bytes(self) -> int:

@@ -91,3 +91,21 @@ async def test_a_new_normal_raises_an_alert_even_while_sessions_are_muted(new_ri
         notice["message"],
     )
     assert end["alert_ids"] == await listed(rig, kind="new_normal") == [news["alert_id"]]
+
+
+async def test_a_planned_holiday_is_quiet_in_a_backlog_and_a_shorter_gap_afterwards_is_told(
+    new_rig,
+):
+    async def work(start):
+        events = [{"symbol": "x", "time": start + 60 * n} for n in range(2000)]
+        await rig.feed("a", events, events[-1]["time"])
+        return events[-1]["time"]
+
+    rig = await new_rig(model={"time": "event", "alerts": ["silence"]}, requests=ALLOWED)
+    now, holiday = await work(1.7e9), 3 * 86_400
+    await rig.ask("mute", now, until=now + holiday, **{"from": now + 30})
+    now = await work(now + holiday + 30)
+    assert not raised(rig)
+    rig.registry.apply(rig.registry.find("a"), Advance(now + 3600, 1.0))
+    await rig.settle()
+    assert len(raised(rig)) == 1
