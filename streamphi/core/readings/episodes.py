@@ -80,10 +80,12 @@ def _widen(series: Item, ranges: float) -> None:
 
 @helper
 def _settle(series: Item, stays: bool) -> None:
-    """Learn the next readings unjudged. If the series `stays` where it is, measure from there."""
+    """Learn the next readings unjudged. If the series `stays`, its two levels count alike."""
     series.accepted, series.grace, series.steady = True, FEWEST_LEARNT, 0
     for sign in range(SLOW + 1 if stays else 0):
-        series.centres[sign] = series.signs[QUICK]
+        half_way = (series.signs[QUICK] - series.centres[sign]) / 2
+        series.centres[sign] += half_way
+        series.variances[sign] += half_way * half_way
 
 
 @helper
