@@ -92,7 +92,8 @@ def test_a_process_taught_from_an_export_names_the_case_at_risk(
 ):
     stored = ["--stream", "tickets", "--state-dir", tmp_path / "state"]
     result = report(as_file(tmp_path, tickets()), "-c", PROCESS, "--sort", *stored)
-    [target] = result["targets"]
+    target, late = result["targets"]
+    assert (target["name"], late["name"]) == ("escalation", "late")
     assert target["beats_chance"] and target["precursors"][0]["symbol"] == "reassigned"
     assert result["sessions"]["open"] == 10
 
