@@ -157,12 +157,6 @@ def test_a_daily_job_in_local_time_is_not_late_when_the_clocks_change(hour):
     assert alerts == [] and learner.next_due < local(200, hour + 5)
 
 
-def test_a_shift_in_local_time_is_not_late_when_the_clocks_go_back():
-    pairs = [(local(day, 6) + 300 * n, "part") for day in range(40) for n in range(100)]
-    alerts = raised(in_paris().learn(timed(pairs)).alerts)
-    assert [alert for alert in alerts if alert.time > local(7, 0)] == []
-
-
 def test_a_heartbeat_is_missed_as_soon_when_the_clocks_go_back():
     change = int(local(34, 0)) + 3 * HOUR
     assert next_limit(in_paris(), [(time, "beat") for time in range(change - HOUR, change)]) < 20

@@ -109,8 +109,9 @@ class Judge:
         sessions, shares = self.normal.sessions, self._noise.shares
         if sessions < signals.LEAST_SESSIONS or shares.get(signal, 0.0) > self._tolerances[signal]:
             return False
-        if signal == SYMBOL and shares.get(SET, 0.0) > signals.DIVERSE:
-            return shares.get(SYMBOL, 0.0) <= self._tolerances[SHORT]
+        if signal in STRONG and shares.get(SET, 0.0) > signals.DIVERSE:
+            # No kind is common enough to stop short of, and the score uses up the false alarms.
+            return signal != SHORT and shares.get(signal, 0.0) <= signals.STRONG_NOISE
         if signal in STRONG or signal == SET or self._regular:
             return True
         return signal == FAR and sessions >= signals.MANY_SESSIONS
