@@ -13,7 +13,7 @@ from pyflink.table import StreamTableEnvironment
 from pyflink.util.exceptions import JavaException
 
 from streamphi.flink import tables
-from streamphi.flink.operators import EXPORT, Forecast, Route
+from streamphi.flink.operators import EXPORT, Forecast, Route, stream_of
 from streamphi.flink.routing import Refused, check
 from streamphi.settings import Http, Mqtt, Settings
 
@@ -22,6 +22,8 @@ _DEFAULTS = {
     "python.fn-execution.bundle.size": "100000",
     # Or the names under which a savepoint keeps the tables' state would change with parallelism.
     "table.exec.uid.generation": "ALWAYS",
+    # No step keeps a row, so Flink needn't copy it for the next.
+    "pipeline.object-reuse": "true",
 }
 _LOOPBACK = (
     *("rest.address", "rest.bind-address", "jobmanager.rpc.address", "jobmanager.bind-host"),
@@ -43,13 +45,13 @@ def forecast(
         update={"mqtt": Mqtt(prefix=settings.mqtt.prefix), "http": Http()}
     )
     text = Types.STRING()
-    routed = Types.TUPLE([text, Types.PRIMITIVE_ARRAY(Types.BYTE())])
+    routed = Types.PRIMITIVE_ARRAY(Types.BYTE())
     outputs = Types.ROW_NAMED(["topic", "payload"], [text, text])
     return (
         messages.flat_map(Route(settings), routed)
         .name("streamphi-route")
         .set_parallelism(messages._j_data_stream.getParallelism())  # Any other loses the order.
-        .key_by(lambda message: message[0], text)
+        .key_by(stream_of, text)
         .process(Forecast(settings, state_dir, export), outputs)
         .name("streamphi-forecast")
         .uid("streamphi-forecast")

@@ -9,7 +9,7 @@ from itertools import starmap
 from pathlib import Path
 from typing import Any
 
-from msgspec import msgpack
+from msgspec import Raw, msgpack
 from pyflink.common import Row, Types
 from pyflink.datastream import FlatMapFunction, KeyedProcessFunction, TimeDomain
 from pyflink.datastream.state import ListStateDescriptor
@@ -25,7 +25,13 @@ log = logging.getLogger("streamphi")
 EXPORT = "$export"  # The topic of a stream that leaves the job. No prefix can have a $.
 _END = 2**63 - 1  # The watermark that follows a bounded input.
 # One field crosses the shuffle quicker than five, and may hold a null.
-_pack, _unpack = msgpack.Encoder().encode, msgpack.Decoder(tuple[Message, bool]).decode
+_pack, _unpack = msgpack.Encoder().encode, msgpack.Decoder(tuple[str, Message, bool]).decode
+_unpack_name = msgpack.Decoder(tuple[str, Raw, Raw]).decode
+
+
+def stream_of(routed: bytes) -> str:
+    """The key of what `Route` gives."""
+    return _unpack_name(routed)[0]
 
 
 class _Counters:
@@ -51,7 +57,7 @@ class Route(FlatMapFunction):  # type: ignore[misc]
     def open(self, runtime_context: Any) -> None:
         self._router, self._count = Router(self._settings), _Counters(runtime_context).add
 
-    def flat_map(self, row: Any) -> Iterator[tuple[str, bytes]]:
+    def flat_map(self, row: Any) -> Iterator[bytes]:
         topic, payload, retained, arrival = row
         if arrival is not None and not math.isfinite(arrival):
             arrival = None
@@ -68,7 +74,7 @@ class Route(FlatMapFunction):  # type: ignore[misc]
         for reason in skips:
             self._count("skipped", reason, 1)
         for index, name in enumerate(names):
-            yield name, _pack((message, index == 0))
+            yield _pack((name, message, index == 0))
 
 
 class Forecast(KeyedProcessFunction):  # type: ignore[misc]
@@ -95,8 +101,8 @@ class Forecast(KeyedProcessFunction):  # type: ignore[misc]
             self._seeds.close()
 
     def process_element(self, value: Any, ctx: Any) -> Iterator[Any] | None:
-        awake = self._keeper.find(value[0])
-        if messages := awake.inbox.offer(value[1], now := time.time()):
+        awake = self._keeper.find(stream_of(value))
+        if messages := awake.inbox.offer(value, now := time.time()):
             return starmap(Row, self._take(awake, messages, ctx.timer_service()))
         if len(awake.inbox) == 1:
             timers = ctx.timer_service()
@@ -120,7 +126,7 @@ class Forecast(KeyedProcessFunction):  # type: ignore[misc]
 
     def _take(self, awake: Awake, messages: list[bytes], timers: Any) -> list[Output]:
         is_new = awake.entries <= 1  # Or just saved: a timer that is set twice fires once.
-        outputs = self._keeper.take(awake, map(_unpack, messages))
+        outputs = self._keeper.take(awake, (_unpack(routed)[1:] for routed in messages))
         if is_new and (outputs or awake.entries) and timers.current_watermark() != _END:
             timers.register_event_time_timer(_END)  # For its export.
         self._set_timer(awake, timers)
