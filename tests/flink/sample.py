@@ -16,7 +16,7 @@ from streamphi.flink.routing import Router
 from streamphi.stream.stream import Stream
 
 START = 1_750_000_000
-KINDS = ("silence", "pattern")  # Of alerts that these messages are sure to raise.
+KINDS = ("silence", "pattern", "reading")  # Of alerts that these messages are sure to raise.
 CONFIG = """
 [model]
 timezone = "UTC"
@@ -33,6 +33,9 @@ steps = ["a", "a"]
 
 [[inputs]]
 topic = "plain/+"
+[[inputs]]
+topic = "pumps/+"
+readings = { temp = "@" }
 [[inputs]]
 topic = "cases"
 stream = "cases/{site}"
@@ -56,12 +59,14 @@ def messages(rounds, streams=100, arrivals=True):
         for n in range(streams):
             symbol = "abcd"[turn % 4] if chance.random() < 0.9 else chance.choice("abcdé🚪")
             symbol = "last" if turn == rounds - 1 else symbol
-            if n % 3 == 0:
+            temp = round(chance.gauss(20, 1) + 50 * (turn > rounds - 15), 1)
+            if n % 6 == 3:
+                sent = [(f"pumps/{n}", str(temp))]
+            elif n % 3 == 0:
                 sent = [(f"plain/{n or '🚪'}", symbol)]
             elif n % 3 == 1:
                 case = {"site": n, "step": symbol, "case": turn // 4, "at": now - 1}
-                case["temp"] = round(chance.gauss(20, 1) + 50 * (turn > rounds - 15), 1)
-                sent = [("cases", json.dumps(case))]
+                sent = [("cases", json.dumps(case | {"temp": temp}))]
             else:
                 sent = [(f"doors/{n}/mode", chance.choice("xy"))] * (turn % 7 == 0)
                 sent += [(f"doors/{n}/state", symbol)] * chance.choice([1, 1, 2])
