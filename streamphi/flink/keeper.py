@@ -18,6 +18,7 @@ from streamphi.flink.moving import Seeds
 from streamphi.flink.routing import Message, Router, StreamMemory
 from streamphi.settings import Settings
 from streamphi.stream import records
+from streamphi.stream.entries import for_json
 from streamphi.stream.ids import RecentIds
 from streamphi.stream.keeping import AwakeStreams, Kept
 from streamphi.stream.passing import GRAIN_SECONDS, Moment, times_before
@@ -210,14 +211,15 @@ class Keeper:
         effects, topics = stream.apply(record, predict=predict, each=each), self._topics
         predictions = topics.predictions(awake.name)
         for output in effects.outputs:
+            written: object = output
             if isinstance(output, Prediction):
                 topic = predictions
             elif isinstance(output, Alert):
-                topic = topics.alerts(awake.name)
+                topic, written = topics.alerts(awake.name), for_json(output)
                 self._count("alerts", output.kind, output.state == "raised")
             else:
                 topic = topics.maps(awake.name)
-            outputs.append((topic, _json(output).decode()))
+            outputs.append((topic, _json(written).decode()))
         if effects.loss_bits:
             self._count("events", "", len(effects.loss_bits))
             awake.unweighed += len(effects.loss_bits)
