@@ -73,7 +73,7 @@ def mode(alike):
 
 
 def main(options):
-    sources, count = (range(1), 500) if options.quick else (range(100, 107), 20_000)
+    sources, count = (range(1), 500) if options.quick else (range(100, 105), 20_000)
     header = ["Sources", "States over true, median", "Perplexity over true, median", "Worst"]
     streams.print_table(header, simulated(sources, count))
     names = {"process_sepsis", "process_helpdesk", "log_hdfs"} & {*streams.names(options.folder)}

@@ -10,6 +10,7 @@ from streamphi.core import export
 from streamphi.core.kit.packing import Section, pack
 from streamphi.core.map_report import Learnt
 from streamphi.core.symbols.engine import past
+from streamphi.core.symbols.growing.search import MOST_EDGES
 from streamphi.core.values import DamagedSnapshot, Outcome
 from tests import sources
 from tests.automata import END, Automaton, latched
@@ -144,6 +145,17 @@ def test_a_machine_outlives_the_forgetting_of_symbols():
     rare = [y if at % 40 or len(y) > 1 else f"rare {at}" for at, y in enumerate(symbols)]
     learner.learn_many([*rare, "start", "a"])
     assert learner.totals().overflowed > 0 and learner.predict().state == "via start"
+
+
+@pytest.mark.parametrize("settings", [{}, {"forget": 300}, {"penalty": "cubic"}, {"max_depth": 0}])
+def test_a_machine_outlives_a_flood_of_new_symbols(settings):
+    learner = Learner(**settings)
+    learner.learn_many(latched(1500, seed=0))
+    assert learner.predict().map.startswith("learnt")
+    learner.learn_many(range(5000))
+    learner.select()
+    assert Learner.restore(learner.snapshot()).predict() == learner.predict()
+    assert learner._model.engine.state.moves.size <= MOST_EDGES
 
 
 def test_moves_that_lead_nowhere_are_refused(stored):

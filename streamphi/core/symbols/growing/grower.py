@@ -14,9 +14,11 @@ from streamphi.core.symbols.growing.search import Search
 from streamphi.core.values import Stored
 
 FIRST_GROWTH, FEWEST_EVENTS = 1024, 64  # When the first is due, and the fewest for a forced one.
-_HOPEFUL, _KEPT = 1.1, 1.01  # Of the active map's Cost: worth a harder look, and worth counting.
+# Of the active map's Cost: worth a harder look, the same where that map is small, worth counting.
+_HOPEFUL, _CONTENTED, _KEPT = 1.1, 0.99, 1.01
 # The wait for the next growth, in retained events: after a clear gain, a small one, and a loss.
 _SOON, _LATER, _MUCH_LATER = 0.4, 1.2, 3.0
+_MOST_MARKS = 64  # Past this, every other one goes.
 _CLEAR_GAIN = 0.999
 _LEAST_WAIT = 6000  # Events. Even a short text takes as long as learning several hundred.
 
@@ -46,14 +48,18 @@ class Grower:
         marks = [(at, cost * aged) for at, cost in self._growing.marks or [(counted_from, 0.0)]]
         gone = sum(at <= self._engine.past.oldest for at, _ in marks)
         now = int(self._engine.head["learnt"]), cost_bits
-        self._growing.marks = [*marks[max(gone - 1, 0) :], now]
+        marks = marks[max(gone - 1, 0) :: 1 + (len(marks) - gone > _MOST_MARKS)]
+        self._growing.marks = [*marks, now]
 
     def is_due(self, forced: bool) -> bool:
         due = FEWEST_EVENTS if forced else self._growing.due
         return "machines" in self._engine.settings.candidates and self._engine.head["learnt"] >= due
 
-    def grow(self, counted_from: int, old_data_bits: float, forced: bool) -> bool:
-        """Call after `mark`, with the learnt machine's data bits. Gives whether it was replaced."""
+    def grow(self, counted_from: int, old_data_bits: float, contented: bool, forced: bool) -> bool:
+        """Call after `mark`, with the learnt machine's data bits. Gives whether it was replaced.
+
+        A `contented` stream has a small map of another kind, so only a clear gain is worth work.
+        """
         growing, settings = self._growing, self._engine.settings
         retained = Retained(self._engine, counted_from)
         positions, costs = np.transpose(growing.marks)
@@ -64,14 +70,17 @@ class Grower:
         search = Search(retained.text, retained.width, settings.penalty)
         old_moves = retained.moves_of(self._columns.learnt) if self._columns.learnt else None
         to_beat = _KEPT * bar if old_moves is None else search.offer(old_moves).cost_bits
-        search.look()
-        if search.best.cost_bits < _HOPEFUL * bar and (forced or retained.count > _LEAST_WAIT):
+        is_quick, hopeful = search.look(), _CONTENTED if contented else _HOPEFUL
+        is_hopeful = is_quick and search.best.cost_bits < hopeful * bar
+        if forced or (is_hopeful and retained.count > _LEAST_WAIT):
             search.look_harder()
+            if search.best.cost_bits < _KEPT * bar:
+                search.look_hardest()
         cost = search.best.cost_bits
         is_worthy = cost < _KEPT * bar and search.best.states > 1
         wait = _SOON if cost < _CLEAR_GAIN * min(bar, to_beat) else _LATER
         growing.grown_at = int(self._engine.head["learnt"])
-        wait = retained.count * (wait if is_worthy else _MUCH_LATER)
+        wait = retained.count * (wait if is_worthy and is_hopeful else _MUCH_LATER)
         growing.due = growing.grown_at + max(int(wait), min(_LEAST_WAIT, 4 * retained.count))
         if cost >= to_beat - settings.switch_margin_bits or not (is_worthy or self._columns.learnt):
             return False

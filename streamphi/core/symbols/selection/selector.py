@@ -46,6 +46,7 @@ from streamphi.core.values import Outcome, Stored, Switch
 # few contexts waits, where a selection is a small share of the work.
 FIRST_INTERVAL, STEADY_INTERVAL = 16, 4096
 _DOUBLING_UNTIL = 128  # Events. A daemon may start thousands of streams at once.
+_SMALL_MAP = 16  # States.
 _RESTS = 4  # A larger one waits so many times what a selection costs.
 
 
@@ -158,7 +159,8 @@ class Selector:
         self.grower.mark(comparison.counted_active.candidate.cost_bits, progress.counted_from, aged)
         if self.grower.is_due(forced):
             paid = comparison.learnt.candidate.data_bits if comparison.learnt else 0.0
-            if self.grower.grow(progress.counted_from, paid, forced):
+            contented = active.candidate.states <= _SMALL_MAP and not self._is_learnt(active)
+            if self.grower.grow(progress.counted_from, paid, contented, forced):
                 rivals = self._with_new_machine(rivals)
         winner = rivals[
             least_cost([each.candidate for each in rivals], settings.switch_margin_bits)
