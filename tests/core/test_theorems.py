@@ -119,17 +119,21 @@ def test_a_users_machine_competes_and_may_lie_outside_the_theorem():
 
 
 def test_a_late_candidate_neither_wins_nor_loses_by_the_events_that_it_missed():
-    symbols, learner = parity_source(3000), Learner()
+    def beat_every_tree():
+        """A learnt machine finds parity too, and without missing any event."""
+        costs = learner.report().candidates
+        tree = min(each.cost_bits for each in costs if each.kind == "tree")
+        return {each.name for each in costs if each.cost_bits < tree - 2} & {"useless", "parity"}
+
+    symbols, learner = parity_source(3000), Learner(candidates=["trees"])
     learner.learn_many(symbols[:2000])
     useless = PARITY | {"name": "useless", "transitions": {0: {"b": 1}, 1: {"b": 0}}}
     settings = Learner(machines=[useless, PARITY]).settings
     learner = Learner.restore(learner.snapshot(), settings)
     learner.learn_many(symbols[2000:2010])
-    learner.select()
-    assert learner.report().name not in ("useless", "parity")
+    assert not beat_every_tree()
     learner.learn_many(symbols[2010:])
-    learner.select()
-    assert learner.report().name == "parity"
+    assert beat_every_tree() == {"parity"}
 
 
 def test_a_late_side_field_wins_only_if_it_helps():

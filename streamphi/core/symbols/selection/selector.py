@@ -45,7 +45,7 @@ from streamphi.core.values import Outcome, Stored, Switch
 # Events between selections: the fewest that can tell maps apart, and the most that a stream with
 # few contexts waits, where a selection is a small share of the work.
 FIRST_INTERVAL, STEADY_INTERVAL = 16, 4096
-_DOUBLING_UNTIL = 128  # Events. A daemon may start thousands of streams at once.
+_DOUBLING_UNTIL = 125  # Events. A daemon may start thousands of streams at once.
 _SMALL_MAP = 16  # States.
 _RESTS = 4  # A larger one waits so many times what a selection costs.
 
@@ -198,7 +198,8 @@ class Selector:
         # will do: a stream with many contexts would spend a fifth of its time on selections.
         costly = min(work, counted) > STEADY_INTERVAL
         interval = min(counted // (2 if costly else 4), max(STEADY_INTERVAL, _RESTS * work))
-        interval = counted if counted < _DOUBLING_UNTIL else interval
+        if counted < _DOUBLING_UNTIL:
+            interval = min(counted, _DOUBLING_UNTIL - counted)
         if not isinstance(half_life, str):
             # Four selections a half-life follow the ageing counts, unless they would take most of
             # the time. Each also resets the unit, which must not grow past 2 ** 100.
