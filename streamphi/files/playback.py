@@ -169,6 +169,7 @@ class Playback:
             notes.append("calibration and targets also cover the stream's earlier events")
         prediction.stream = self._stream.name
         sessions = self._sessions.report(gained("sessions_judged"), totals.keys)
+        sessions.notes = learner.session_notes()
         # Also where no key ever closes: the report then says which settings would close them.
         could_judge = "session" in learner.settings.alerts and not control
         has_sessions = could_judge and ((self._keyed and totals.symbols) or sessions.judged)

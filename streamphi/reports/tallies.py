@@ -76,6 +76,7 @@ class Sessions(Struct, kw_only=True):
     unlisted: int
     kinds_admitted: int
     admitted: list[Admitted]
+    notes: list[str] = []
 
 
 class SessionTally:

@@ -128,6 +128,17 @@ def test_due_times_and_their_target_need_each_other(tmp_path):
     assert "give --due COL" in report(*args, "--set", late)["warnings"][0]
 
 
+def test_a_flood_is_printed_and_written(tmp_path):
+    times = [START + 600 * n for n in range(3000)]
+    times += [times[-1] + n / 2 for n in range(1, 600)]
+    rows = "".join(f"s{n % 40},{time}\n" for n, time in enumerate(times))
+    file, alerts = written(tmp_path, "symbol,t\n" + rows), tmp_path / "alerts"
+    printed = invoke("replay", file, "--time", "t", "--alerts", alerts).stdout
+    lines = map(json.loads, alerts.read_text().splitlines())
+    flood = next(alert for alert in lines if alert["kind"] == "rate")
+    assert flood["message"] in " ".join(printed.split())
+
+
 def test_another_classifier_is_mentioned(read):
     log = (
         '<log xes.version="1.0"><classifier name="c" keys="%s"/>'
