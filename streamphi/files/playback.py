@@ -19,6 +19,7 @@ from streamphi.reports.reading_scores import ReadingTally
 from streamphi.reports.result import Baselines, Frozen, Result, per_week
 from streamphi.reports.scores import UNKNOWN, scores
 from streamphi.reports.tallies import AlertTally, SessionTally
+from streamphi.stream.entries import for_json
 from streamphi.stream.passing import Moment, Numbered, moments, times_before
 from streamphi.stream.records import Advance, Freeze, Heard, Learn, Record
 from streamphi.stream.stream import Effects, Stream
@@ -270,7 +271,8 @@ class Playback:
                 for listener in self._listeners:
                     listener(output)
             if lines:
-                lines.write(_JSON.encode(output) + b"\n")
+                told = for_json(output) if isinstance(output, Alert) else output
+                lines.write(_JSON.encode(told) + b"\n")
         if self._outputs.sessions:
             self._outputs.sessions.write(_JSON.encode_lines(self._learner.judged_sessions()))
         return effects

@@ -128,7 +128,7 @@ def test_due_times_and_their_target_need_each_other(tmp_path):
     assert "give --due COL" in report(*args, "--set", late)["warnings"][0]
 
 
-def test_a_flood_is_printed_and_written(tmp_path):
+def test_a_flood_is_printed_and_written_as_it_would_be_published(tmp_path):
     times = [START + 600 * n for n in range(3000)]
     times += [times[-1] + n / 2 for n in range(1, 600)]
     rows = "".join(f"s{n % 40},{time}\n" for n, time in enumerate(times))
@@ -136,6 +136,7 @@ def test_a_flood_is_printed_and_written(tmp_path):
     printed = invoke("replay", file, "--time", "t", "--alerts", alerts).stdout
     lines = map(json.loads, alerts.read_text().splitlines())
     flood = next(alert for alert in lines if alert["kind"] == "rate")
+    assert flood["symbol"] is None
     assert flood["message"] in " ".join(printed.split())
 
 
