@@ -17,6 +17,8 @@ def session_report(sessions: Sessions, signatures: int) -> Iterator[Content]:
     yield lead(f"{said}, {sessions.open:,} still open at the end of the file.")
     if not sessions.judged:
         yield note("A session is judged after warm_up, once it meets end_symbols or key_timeout.")
+    else:
+        yield from map(note, sessions.notes)
     if shown := sessions.signatures[:signatures]:
         yield table(["Flagged", "Signature", "Verdict"], map(_flagged, shown), numbers=[0])
         yield left_out(sessions.flagged - sum(group.count for group in shown), "session")

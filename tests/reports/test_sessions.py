@@ -57,3 +57,12 @@ def test_control_mode_reports_no_sessions(tmp_path):
     table = written(tmp_path, "action,observation,reward,case\n" + "left,a,1,k\nright,b,0,k\n" * 5)
     control = ["--set", "mode=control", "--set", 'actions=["left", "right"]']
     assert report(table, "--key", "case", *control)["sessions"] is None
+
+
+def test_the_report_says_what_limits_the_verdicts():
+    sessions = SessionTally().report(judged=50, still_open=0)
+    sessions.notes = ["Nearly every session differs."]
+    console = Console(width=80)
+    with console.capture() as printed:
+        console.print(lines(session_report(sessions, 10)))
+    assert "Nearly every session differs." in printed.get()
