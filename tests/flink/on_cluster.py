@@ -90,7 +90,8 @@ def test_kafka_gets_each_of_replays_outputs_once_whatever_fails(cluster, kafka, 
     rows = sample.messages(100, 24)
     rows = [row | {"time": row.get("time", sample.START)} for row in rows]
     gap = next(n for n, row in enumerate(rows) if row["time"] > sample.START + 5000)
-    last = [row for row in rows[gap:] if row["time"] == rows[gap]["time"]]
+    # The last round gives each stream an event, and so `replay` sees each silence in the gap.
+    last = [row for row in rows if row["time"] == rows[-1]["time"]]
     wanted = replayed(rows[:gap] + last, load(config), tmp_path)
     assert all(any(f'"kind":"{k}"' in "".join(v) for v in wanted.values()) for k in sample.KINDS)
     kafka.create(MESSAGES, 4)
