@@ -18,6 +18,7 @@ _I32 = ir.IntType(32)
 _CODES = ir.VectorType(ir.IntType(16), LANES)
 _INTS = ir.VectorType(_I32, LANES)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 
 
 class _Code:
@@ -107,6 +108,16 @@ def _log_ratio(_: Any, out: Any, at: Any, above: Any, i: Any, below: Any, j: Any
     return _operation(numba.void, (out, at, above, i, below, j), write)
 
 
+def _add_times(_: Any, total: Any, at: Any, terms: Any, i: Any, factor: Any) -> Any:
+    """`total += terms * factor`, in 64 bits. A plain loop over the lanes is eight times slower."""
+
+    def write(c: _Code) -> Any:
+        products = c.ir.fmul(c.load(2, _DOUBLES), c.spread(4, numba.float64, _DOUBLES))
+        c.store(0, c.ir.fadd(c.load(0, _DOUBLES), products))
+
+    return _operation(numba.void, (total, at, terms, i, factor), write)
+
+
 def _dot(_: Any, first: Any, i: Any, second: Any, j: Any) -> Any:
     """The sum of the lanes' products."""
 
@@ -160,3 +171,4 @@ log_ratio: Callable[..., None] = intrinsic(_log_ratio)
 dot: Callable[..., float] = intrinsic(_dot)
 adagrad: Callable[..., None] = intrinsic(_adagrad)
 count_bits: Callable[..., int] = intrinsic(_count_bits)
+add_times: Callable[..., None] = intrinsic(_add_times)

@@ -4,16 +4,10 @@ The weight is one over the example's own error. So the fit tends to the median, 
 it no more than a small miss does. Inputs and outcomes are in units of a series' mean step.
 """
 
-from collections.abc import Callable
 from math import sqrt
-from typing import Any
-
-import numba
-from llvmlite import ir
-from numba.extending import intrinsic
 
 from streamphi.core.kit.compiling import Item, helper
-from streamphi.core.kit.lanes import LANES, _Code, _operation
+from streamphi.core.kit.lanes import add_times
 from streamphi.core.readings.state import INPUTS
 
 FIRST_DOUBT = 0.3  # The variance of a weight before any example,
@@ -21,20 +15,6 @@ DRIFT = 1e-5  # and what each example adds to it, so that the weights never stop
 SMALL_ERROR = 0.3  # Smaller ones weigh no more than this.
 MANY = 500  # Examples.
 _GOLDEN = 40_503  # 2 ** 16 over the golden ratio. Its multiples fall in step with no cycle.
-_DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
-
-
-def _add_times(_: Any, total: Any, at: Any, terms: Any, i: Any, factor: Any) -> Any:
-    """`total += terms * factor`, in 64 bits. A plain loop over the lanes is eight times slower."""
-
-    def write(c: _Code) -> Any:
-        products = c.ir.fmul(c.load(2, _DOUBLES), c.spread(4, numba.float64, _DOUBLES))
-        c.store(0, c.ir.fadd(c.load(0, _DOUBLES), products))
-
-    return _operation(numba.void, (total, at, terms, i, factor), write)
-
-
-add_times: Callable[..., None] = intrinsic(_add_times)
 
 
 @helper

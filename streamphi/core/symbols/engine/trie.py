@@ -76,12 +76,12 @@ def with_room(trie: Trie, nodes: int, cells: int, tails: int) -> Trie:
     arrays = list(held)
     if any(len(array) < need for array, need in zip(held, wanted, strict=True)):
         for i, need in enumerate(wanted):
-            # Small ones grow together and by little, as a daemon holds thousands of them.
-            size = need * 4 // 3 + 32 if need < _SMALL else doubled(_SMALL, need)
+            # They grow together and by little, as a daemon holds thousands of them.
+            size = need * 4 // 3 + 32 if need < _SMALL else need * 5 // 4
             if size > len(held[i]):
                 arrays[i] = grown(held[i][: trie.used[i]], size)
     old = (trie.node_index, trie.cell_index)
-    sizes = [doubled(64, n * 4 // 3 if n < _SMALL else 2 * n) for n in map(len, arrays[:2])]
+    sizes = [doubled(64, n * 4 // 3) for n in map(len, arrays[:2])]
     new = [a if len(a) == n else np.zeros(n, np.int32) for a, n in zip(old, sizes, strict=True)]
     larger = Trie(trie.used, *arrays, *new)
     if new[0] is not old[0] or new[1] is not old[1]:
