@@ -157,7 +157,9 @@ class Pipeline:
             model.take(rows, outcome)
             latest = self.sequencer.latest
             latest.key, latest.symbol = rows.keys[-1], rows.symbols[-1]
-            latest.surprise_bits = rows.at(-1, "surprise_bits")
+            latest.surprise_bits = (
+                rows.first.surprise_bits if rows.count == 1 else rows.at(-1, "surprise_bits")
+            )
             if outcome:
                 _note_bits(rows, outcome)
             if model.recodings:

@@ -156,7 +156,9 @@ class SymbolModel(Model):
             values = np.concatenate([values, answers]) if len(values) else answers
         # Who read a prediction after the last event will want one again, which saves a call.
         telling, self._was_read = saying or (self._was_read and rows.count == 1), False
-        told = self._told(rows) if telling else self._untold
+        told = self._lone if telling else self._untold
+        if told is None or (telling and (rows.count > 1 or self._chained)):
+            told = self._told(rows)
         before, done, said, owed, rows.expected = self.seq, 0, 0, False, None
         while True:
             done, why = self._learn(

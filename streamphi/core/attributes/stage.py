@@ -110,14 +110,10 @@ class Attributes(Stage[AttributeTables]):
 
     def _given(self, rows: Rows) -> tuple[Array, Array]:
         """The `places` and `values` that the kernel takes."""
-        saved, places, values = (
-            self._saved,
-            list[tuple[int, int]](),
-            list[Array | tuple[float, ...]](),
-        )
-        sides = [
-            side or {} for side in (rows.batch.sides or ())[rows.start : rows.start + rows.count]
-        ]
+        saved, part = self._saved, slice(rows.start, rows.start + rows.count)
+        places: list[tuple[int, int]] = []
+        values: list[Array | tuple[float, ...]] = []
+        sides = [side or {} for side in (rows.batch.sides or ())[part]]
         readings = rows.readings() if self._wants_readings else {}
         names = set[str]().union(*sides)
         if not (names <= saved.sides.keys() and readings.keys() <= saved.readings.keys()):
@@ -126,9 +122,8 @@ class Attributes(Stage[AttributeTables]):
             texts = [*map(dict.get, sides, repeat(name))]
             places += [(saved.sides[name], CATEGORY), (saved.sides[name] + 1, SIZE)]
             values += zip(*map(_meaning, texts), strict=True)
-            for text in (
-                dict.fromkeys(texts) if len(named := saved.named[name]) < MOST_NAMED else ()
-            ):
+            named = saved.named[name]
+            for text in dict.fromkeys(texts) if len(named) < MOST_NAMED else ():
                 if text is not None and len(named) < MOST_NAMED:
                     named.setdefault(int(_meaning(text)[0]), text)
         for number, (name, first) in enumerate(saved.readings.items()):

@@ -59,7 +59,7 @@ class Chain:
         self.counted, self.phi = counted, counted.map
         self._first_moves: dict[tuple[int, int], tuple[Array, Array, Array]] = {}
         self._hits: dict[tuple[Symbols, int, Symbols], Array] = {}
-        self._worths: dict[tuple[Symbols, int, Symbols], dict[int, Array]] = defaultdict(dict)
+        self._worths: dict[tuple[Symbols, int, Symbols], dict[int, bytes]] = defaultdict(dict)
         self._closure: Closure | None = None
         self.index: dict[State, int] = {}
         self.states: list[State] = []
@@ -201,8 +201,9 @@ class Chain:
         self, starts: list[int], size: int, wanted: Symbols, steps: int, ends: Symbols
     ) -> Array:
         """By start and next symbol, the probability that one of the next `steps` is wanted."""
-        known = self._worths[wanted, steps, ends]
-        if len(known) * size > _MOST_CACHED_MOVES or len(next(iter(known.values()), ())) != size:
+        known = self._worths[wanted, steps, ends]  # As bytes, which join far faster than arrays.
+        row = next(iter(known.values()), b"")
+        if len(known) * size > _MOST_CACHED_MOVES or len(row) != 8 * size:
             known.clear()
         if new := list(set(starts).difference(known)):
             is_wanted, settles = _marked(wanted, size), _marked(wanted | ends, size)
@@ -218,8 +219,8 @@ class Chain:
             worths = np.bincount(
                 places, shares * np.where(settles[symbols], is_wanted[symbols], later)
             )
-            known.update(zip(new, worths.reshape(-1, size), strict=True))
-        return np.concatenate([known[start] for start in starts]).reshape(-1, size)
+            known.update(zip(new, map(np.ndarray.tobytes, worths.reshape(-1, size)), strict=True))
+        return np.frombuffer(b"".join(map(known.__getitem__, starts))).reshape(-1, size)
 
     def _first_beliefs(self, start: int, first: Array) -> dict[int, Belief]:
         beliefs: dict[int, Belief] = defaultdict(lambda: defaultdict(float))
