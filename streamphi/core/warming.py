@@ -35,6 +35,7 @@ def warm_up() -> None:
     learner.learn_many(_SYMBOLS)
     learner.select()  # Which grows a machine.
     learner.report()
+    Learner().learn_one("a", side=dict.fromkeys("abcde", 1))  # The fifth field is on trial.
     hidden = Learner(criterion="icost")
     hidden.learn_many("ab" * 10, sides=[{"x": 0}] * 20)
     hidden.predict()
