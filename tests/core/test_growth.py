@@ -99,6 +99,16 @@ def test_growth_finds_a_counter_and_its_cost_is_the_twins():
     assert found.cost_bits > true_bits + found.edge_bits > true_bits + 3 * np.log2(3)
 
 
+def test_the_code_reaches_the_counts_of_a_text_that_is_cut_everywhere():
+    text = as_text([[1] * 200])
+    cuts, code = text.symbols > 0, growth.code_for(len(text.symbols))
+    cuts[0] = False
+    work = growth._work(text.symbols, cuts, found := futures(text, 3), (50, WIDTH))
+    growth._grow(work, found, code, text.starts, 1.0)
+    together = work.waiting[WIDTH:].max() + work.totals[1:].max()
+    assert 1.9 * len(text.symbols) < together < len(code.totals)
+
+
 def test_mending_turns_a_wrong_edge_back():
     text = as_text(histories())
     right = np.array([[0, 1, 0, 0, 0], *([0, *row.values()] for row in COUNTER[1:])], np.uint16)

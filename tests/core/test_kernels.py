@@ -33,6 +33,7 @@ warm_up()
 before = compiled()
 status = pytest.main(["-q", "-x", "tests/core/test_promises.py", "tests/core/test_snapshots.py"])
 late = [name for name, count in compiled().items() if count != before[name]]
+status = status or pytest.main(["-q", "-x", "tests/core/test_growth.py"])
 sys.exit(status or (late and f"compiled in mid-stream: {late}") or 0)
 """
 

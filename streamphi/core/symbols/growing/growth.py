@@ -34,8 +34,9 @@ class Code(NamedTuple):
 
 
 def code_for(events: int) -> Code:
-    counts = np.arange(events + 1.0)
-    factors = np.ones((3, events + 2))
+    """Counts go up to twice the events: a cut place is in a state and in the edge in hand."""
+    counts = np.arange(2 * events + 1.0)
+    factors = np.ones((3, len(counts) + 1))
     factors[0, 2:] = counts[1:] - _DISCOUNT
     factors[1, 1:], factors[2, 1:] = _STRENGTH + _DISCOUNT * counts, _STRENGTH + counts
     return Code(*np.log2(factors, out=factors).cumsum(axis=1, out=factors))
