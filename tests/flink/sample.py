@@ -13,6 +13,7 @@ from streamphi.files.source import opened
 from streamphi.flink.keeper import Keeper
 from streamphi.flink.moving import returning, write_state_dir
 from streamphi.flink.routing import Router
+from streamphi.settings import Limits
 from streamphi.stream.stream import Stream
 
 START = 1_750_000_000
@@ -192,7 +193,9 @@ class Slot:
 def models(exports):
     """Each stream's counts, maps and totals, as its snapshot tells them."""
     learners = {
-        name: Learner.restore(snapshot) for name, snapshot, _ in returning(exports) if snapshot
+        name: Stream.load(name, snapshot, Limits()).learner
+        for name, snapshot, _ in returning(exports)
+        if snapshot
     }
     return {name: (each.report(), each.totals(), each.predict()) for name, each in learners.items()}
 
