@@ -87,7 +87,7 @@ async def _perform(plan: Plan, http: str, scratch: str, console: Console) -> Non
         service = await stack.enter_async_context(started(settings))
         daemon = asyncio.create_task(service.run(stop))
         parts = [
-            asyncio.create_task(_run_line(plan, settings, service.status)),
+            asyncio.create_task(_run_line(plan, settings, service.status, over)),
             asyncio.create_task(_show(plan, settings, service, console, over)),
         ]
         try:
@@ -108,12 +108,12 @@ async def _until(condition: Callable[[], object]) -> None:
         await asyncio.sleep(0.02)
 
 
-async def _run_line(plan: Plan, settings: Settings, status: Status) -> None:
+async def _run_line(plan: Plan, settings: Settings, status: Status, over: asyncio.Event) -> None:
     await _until(lambda: status.ready)
     topic, line = Topics(settings.mqtt.prefix).events(_STREAM), simulate(plan.seed)
     batch, due = math.ceil(plan.rate / _MESSAGES_A_SECOND), time.monotonic()
     async with aiomqtt.Client(identifier="line", **client_options(settings.mqtt)) as client:
-        while True:
+        while not over.is_set():  # Under Python 3.11, aiomqtt may swallow a cancellation.
             await client.publish(topic, msgspec.json.encode(list(islice(line, batch))), qos=1)
             due = max(due + batch / plan.rate, time.monotonic() - 1)
             await asyncio.sleep(due - time.monotonic())

@@ -224,7 +224,8 @@ class Session:
                 problem = f"the broker refused the subscription to {refused[0]}"
                 self._status.subscribed, self._status.connection_problem = False, problem
                 try:
-                    await asyncio.wait_for(self._filters_changed.wait(), _RESUBSCRIBE_SECONDS)
+                    async with asyncio.timeout(_RESUBSCRIBE_SECONDS):
+                        await self._filters_changed.wait()
                 except TimeoutError:
                     refused = await self._ask_for(link, refused)
             else:
