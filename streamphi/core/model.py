@@ -85,6 +85,10 @@ class Model(Holder[Any], ABC):
         """A side field's value, in words."""
         raise ValueError(_PREDICT_ONLY)
 
+    def comparisons(self, slot: int) -> dict[str, str]:
+        """By side field that the maps compare by size, a key's answer: "amount over 500"."""
+        raise ValueError(_PREDICT_ONLY)
+
     def sequence_probability(self, slot: int, symbols: list[str]) -> float:
         raise ValueError(_PREDICT_ONLY)
 

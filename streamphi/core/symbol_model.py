@@ -313,6 +313,11 @@ class SymbolModel(Model):
         name, (_, values) = list(self.columns.fields.items())[field]
         return f"{name} is {values.name(code)}"
 
+    def comparisons(self, slot: int) -> dict[str, str]:
+        latest = self.engine.state.histories[slot, :, 0].tolist()
+        items = ((q.field, q.item(latest[q.column])) for q in self.columns.questions)
+        return {field: item.text for field, item in items if item.compared}
+
     def last(self, slot: int) -> tuple[str | None, float | None]:
         return self.reader.last(slot)
 

@@ -127,7 +127,7 @@ def test_an_amount_on_the_first_event_decides_by_its_size_and_is_named():
         learner.learn_one("check", key=key, time=events[-1].time)
     assert learner.predict("small").targets["bad"] < 0.5 < learner.predict("large").targets["bad"]
     words = learner.explain("large").targets["bad"].factors[0].text.split()
-    assert words[:2] == ["amount", "over"] and 440 < float(words[2]) < 560
+    assert words[:2] == ["amount", "over"] and 480 < float(words[2]) < 520
 
 
 def test_traits_are_a_naive_running_standardisation():

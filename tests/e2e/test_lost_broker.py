@@ -22,7 +22,7 @@ def test_suggest_writes_a_config_from_what_it_heard(broker, client):
     client.publish("zigbee2mqtt/hall", {"occupancy": False}, retain=True)
     status, log = cut_off(broker, "suggest", "--seconds", "600", after="1 messages")
     assert status == 0 and f"Warning: lost the connection to {broker.url}" in log
-    config = tomllib.loads(log[log.index("# Suggested") : log.index("Suggested 1 input")])
+    config = tomllib.loads(log[log.index("# Suggested") : log.rindex("Suggested ")])
     assert config["inputs"][0]["field"] == "occupancy"
 
 

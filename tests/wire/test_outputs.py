@@ -50,7 +50,7 @@ def test_requests_are_answered_with_the_callers_id():
         ("forecast", b'{"id": 4, "stream": "a", "step": 3}', 4, "step"),
         ("guess", b'{"id": 4, "stream": "a"}', 4, "use forecast, explain, report"),
         ("report", b'{"id": 4', None, "JSON"),
-        ("report", b"x" * 5000, None, "4096 bytes"),
+        ("report", b"x" * 20_000, None, "16384 bytes"),
     ],
 )
 def test_a_bad_request_is_told_why(verb, payload, request_id, cause):

@@ -58,6 +58,7 @@ def trait_factors(
 ) -> list[Factor]:
     """One factor for each side field and reading, worded by its strongest trait.
 
+    Where the maps compare a field, the traits learn only what is left, so the maps' edge is given.
     `total_bits` is the log odds that all the factors add up to.
     """
     c, found = curve.tables, defaultdict[str, list[tuple[float, str]]](list)
@@ -70,9 +71,11 @@ def trait_factors(
                 trait, code, _turning_point(odds, code, total_bits / scale)
             )
             found[subject].append((scale * float(odds(code)), text))
+    texts = {name: max(parts, key=lambda p: abs(p[0]))[1] for name, parts in found.items()}
+    texts |= wording.model.comparisons(slot)
     return [
-        Factor("attribute", sum(bits for bits, _ in parts), max(parts, key=lambda p: abs(p[0]))[1])
-        for parts in found.values()
+        Factor("attribute", sum(bits for bits, _ in parts), texts[name])
+        for name, parts in found.items()
     ]
 
 
