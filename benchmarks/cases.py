@@ -167,7 +167,7 @@ def main(options):
     ratios = cost(wide) / cost(bare)
     lines = [
         ["Engines: average precision (one sensor)", f"{ours:.3f} ({rule:.3f})"],
-        ["Engines: warnings raised for 100", raised],
+        ["Engines: warnings raised for 100", str(raised)],
         *(
             [f"Amount over 500, among {fields + 1} fields: target; next step", f"{a:.1%}; {b:.1%}"]
             for fields in (0, 29)
