@@ -169,7 +169,7 @@ def main(options):
         ["Engines: average precision (one sensor)", f"{ours:.3f} ({rule:.3f})"],
         ["Engines: warnings raised for 100", str(raised)],
         *(
-            [f"Amount over 500, among {fields + 1} fields: target; next step", f"{a:.1%}; {b:.1%}"]
+            [f"Amount over 500, with {fields} other fields: target; next step", f"{a:.1%}; {b:.1%}"]
             for fields in (0, 29)
             for a, b in [amount_figures(count, fields)]
         ),
