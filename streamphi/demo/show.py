@@ -73,7 +73,9 @@ async def perform(plan: Plan) -> None:
 
 
 async def _perform(plan: Plan, http: str, scratch: str, console: Console) -> None:
-    loop, over, stop = asyncio.get_running_loop(), asyncio.Event(), asyncio.Event()
+    loop = asyncio.get_running_loop()
+    # In this order: the user has had enough, the view has said its last, the daemon may go.
+    over, shown, stop = asyncio.Event(), asyncio.Event(), asyncio.Event()
 
     def on_signal(*_: object) -> None:
         if not over.is_set():
@@ -87,13 +89,14 @@ async def _perform(plan: Plan, http: str, scratch: str, console: Console) -> Non
         service = await stack.enter_async_context(started(settings))
         daemon = asyncio.create_task(service.run(stop))
         parts = [
-            asyncio.create_task(_run_line(plan, settings, service.status, over)),
+            asyncio.create_task(_run_line(plan, settings, service.status, shown)),
             asyncio.create_task(_show(plan, settings, service, console, over)),
         ]
         try:
             ended, _ = await asyncio.wait([daemon, *parts], return_when=asyncio.FIRST_COMPLETED)
         finally:
             over.set()
+            shown.set()
             for part in parts:
                 part.cancel()
             await asyncio.wait(parts)
@@ -108,12 +111,12 @@ async def _until(condition: Callable[[], object]) -> None:
         await asyncio.sleep(0.02)
 
 
-async def _run_line(plan: Plan, settings: Settings, status: Status, over: asyncio.Event) -> None:
+async def _run_line(plan: Plan, settings: Settings, status: Status, shown: asyncio.Event) -> None:
     await _until(lambda: status.ready)
     topic, line = Topics(settings.mqtt.prefix).events(_STREAM), simulate(plan.seed)
     batch, due = math.ceil(plan.rate / _MESSAGES_A_SECOND), time.monotonic()
     async with aiomqtt.Client(identifier="line", **client_options(settings.mqtt)) as client:
-        while not over.is_set():  # Under Python 3.11, aiomqtt may swallow a cancellation.
+        while not shown.is_set():  # Under Python 3.11, aiomqtt may swallow a cancellation.
             await client.publish(topic, msgspec.json.encode(list(islice(line, batch))), qos=1)
             due = max(due + batch / plan.rate, time.monotonic() - 1)
             await asyncio.sleep(due - time.monotonic())
