@@ -19,6 +19,8 @@ import numpy as np
 import numpy.typing as npt
 from numba.extending import register_jitable
 
+from streamphi.core.kit.inlining import HelperCompiler
+
 Array = npt.NDArray[Any]
 Item = Any  # One item of a structured array. Kernels read its fields as attributes.
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -26,6 +28,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _ROOT = Path(__file__).parents[3]
 _IMPORT = re.compile(r"^from (streamphi[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 _ONE_TYPE = {int: numba.int64, bool: numba.boolean}
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_INSIDE = {**_OPTIONS, "no_cpython_wrapper": True, "pipeline_class": HelperCompiler}
 _DIRECT: dict[object, object] = {}
 _CACHES: list[Any] = []
 
@@ -61,8 +65,7 @@ def helper(function: Function) -> Function:
     What is annotated as `int` or `bool` is passed as one type. Left to itself, numba would compile
     the function anew for each width of integer and each constant.
     """
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-    dispatcher = numba.njit(_nrt=False, error_model="numpy", **options)(function)
+    dispatcher = numba.njit(forceinline=True, **_INSIDE)(function)
     fixed = [_ONE_TYPE.get(each.annotation) for each in signature(function).parameters.values()]
     template_for = dispatcher.get_call_template
     dispatcher.get_call_template = lambda given, named: template_for(
@@ -73,13 +76,12 @@ def helper(function: Function) -> Function:
 
 def shared(function: Function) -> Function:
     """Compile into each kernel that calls it, and stay a plain function for Python to call too."""
-    return cast(Function, register_jitable(_nrt=False, error_model="numpy")(function))
+    return cast(Function, register_jitable(**_INSIDE)(function))
 
 
 def kernel(function: Function) -> Function:
     """Compile an entry point: cached, without the GIL, and working in its caller's arrays."""
-    options = {"nogil": True, "no_cfunc_wrapper": True}
-    dispatcher = numba.njit(_nrt=False, error_model="numpy", **options)(function)
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
     # With no writable folder for the cache, each start compiles afresh.
     with contextlib.suppress(RuntimeError):
         dispatcher.enable_caching()
