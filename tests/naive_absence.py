@@ -54,6 +54,8 @@ class Gaps:
         for start, end in steps():
             if end > at_most:
                 return math.inf
+            if end < min(self.learnt)[0]:
+                continue
             hour, day, after = self.contexts(since, symbol, start, end)
             unlike, mixed = max(1 / count, lasts[False, False] / 20), 0
             pooled, guess = self.pooled(start, end)
@@ -75,6 +77,9 @@ class Gaps:
         for start, end in steps():
             reached = [(each, weight) for each, weight in self.learnt if each > start]
             chance = sum(w for each, w in reached if each <= end) / sum(w for _, w in reached)
+            opens_band = any(start / 2**0.5 < edge <= start for edge in (1.6, 120))
+            if 0 < start < HOUR and not (chance or opens_band):
+                continue
             band, _, hour = (contexts := self.contexts(since, symbol, start, end))[0]
             for beside in (hour - 1, hour + 1):
                 self.trials[band, "hour", beside % 24].append((weight / 2, gap <= end, chance))

@@ -3,6 +3,7 @@
 import difflib
 import math
 import re
+from functools import lru_cache
 from itertools import pairwise
 from typing import Annotated, Literal, Self, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -29,6 +30,7 @@ MAX_STEPS = 1000  # How far ahead a forecast may look, in events.
 MAX_REWARD = 1e100  # Sums and squares of rewards stay finite.
 
 
+@lru_cache(maxsize=256)
 def seconds(duration: str) -> float:
     """The length of a duration as users write it.
 

@@ -76,6 +76,15 @@ def test_silences_are_those_of_the_naive_twin(seed):
     assert [alert.time for alert in raised(alerts)] == pytest.approx(expected, abs=1e-3)
 
 
+def test_silences_of_a_slow_beat_are_the_twins_before_and_after_its_first_short_gap():
+    gaps = [300] * 60 + [2000] + [300] * 40 + [5] + [300] * 40 + [900, 300]
+    events = [Event("a", arrival=float(time)) for time in accumulate(gaps, initial=START)]
+    alerts = learner_of("silence", warm_up=0, false_alarm_interval="1d").learn(events).alerts
+    expected = list(naive_absence.silences([(e.arrival, e.symbol) for e in events], 24 * HOUR))
+    assert len(expected) == 2
+    assert [alert.time for alert in raised(alerts)] == pytest.approx(expected, abs=1e-3)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_overdue_symbols_are_those_of_the_naive_twin(seed):
     events = [event for event in erratic(seed, 900) if event.arrival < START + WEEK]

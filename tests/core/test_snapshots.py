@@ -5,7 +5,7 @@ import pytest
 
 from streamphi import Learner, ModelSettings
 from streamphi.core.kit.packing import Section, pack, values_of, version_of
-from streamphi.core.symbols.engine import pruning, slots, trie, weights
+from streamphi.core.symbols.engine import pruning, slot_tables, trie, weights
 from streamphi.core.symbols.engine.contexts import context_of, counts_of
 from streamphi.core.symbols.selection.naming import digest
 from streamphi.core.values import DamagedSnapshot, NewerFormat, WouldLose
@@ -152,12 +152,13 @@ def test_every_field_of_the_kernels_records_is_restored():
     learner.learn_many(SYMBOLS[:500], keys=keys, sides=sides, times=range(0, 5000, 10))
     old, new = (each._model.engine.state for each in (learner, Learner.restore(learner.snapshot())))
     for s in (old, new):
-        s.head["room"], s.symbols["probability"] = 0, 0  # Worked out again when needed.
+        s.head["room"] = s.head["long_room"] = s.symbols["probability"] = 0  # Worked out anew.
     for name in ("head", "scores", "held", "keys", "symbols", "histories"):
         assert np.array_equal(getattr(old, name), getattr(new, name))
     for before, after, used in zip(old.trie[1:4], new.trie[1:4], old.trie.used, strict=True):
         assert np.array_equal(before[:used], after[:used])
-    assert all(map(np.array_equal, old.blend, new.blend))
+    assert all(map(np.array_equal, old.blend[2:], new.blend[2:]))
+    assert all(map(np.array_equal, *map(slot_tables.spelt_out, (old.blend, new.blend))))
 
 
 def test_map_names_are_those_of_the_first_release():
@@ -185,9 +186,9 @@ def test_pruning_keeps_the_most_used_contexts_with_their_exact_counts():
 def test_the_fullest_slots_are_kept():
     learner = Learner()
     learner.learn_many(SYMBOLS)
-    table = learner._model.engine.state.blend.slots
+    _, table = slot_tables.spelt_out(learner._model.engine.state.blend)
     fills = sorted(np.count_nonzero(table[:, :14], axis=1).tolist())
-    kept = slots.fullest(table, 2000)
+    kept = slot_tables.fullest(table, 2000)
     assert sorted(np.count_nonzero(kept[:, :14], axis=1).tolist()) == fills[-2000:]
 
 

@@ -283,3 +283,13 @@ def test_an_aftermath_gives_no_probability_of_hits_that_do_not_count():
     assert prediction.targets_in["10m"] == [None] * 3
     learner.learn_one("alarm1", time=events[last].time + 301)
     assert all(0 < chance < 0.5 for chance in learner.predict().targets.values())
+
+
+def test_a_steady_beat_is_told_exactly_and_a_new_rhythm_is_still_learnt():
+    learner = Learner(**TIMED)
+    learner.learn_many(["a"] * 2000, times=60.0 * np.arange(2000))
+    assert learner.predict().next_in == pytest.approx([60] * 3)
+    learner.learn_many("bc" * 300, times=120_000 + np.cumsum([600, 5] * 300))
+    assert learner.predict().next_in[1] == pytest.approx(600)
+    learner.learn_one("b", time=120_000 + 605 * 300 + 600)
+    assert learner.predict().next_in[1] == pytest.approx(5)

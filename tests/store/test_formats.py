@@ -76,7 +76,7 @@ def wipe_weights(state):
 
 
 def wipe_slots(state):
-    state.blend.slots[:], state.head["slots"] = 0, 0
+    state.blend.slots[:], state.head["slots"] = (0, 0), 0
 
 
 def wipe_counts(state):

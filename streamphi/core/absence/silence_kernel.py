@@ -54,6 +54,8 @@ STEPS = len(EDGES) - 1
 TAIL_ENDS = 1 - np.maximum(EDGES[:-1] / EDGES[1:], math.sqrt(0.5)) ** TAIL
 # A context has counts for each band of steps: the first step, seconds, minutes and hours.
 BANDS = np.searchsorted([FIRST_STEP, 120.0, HOUR], EDGES[:-1], side="right")
+# The steps whose cells have already heard, in the step before, that a gap came this far.
+_LIKE_THE_LAST = (np.diff(BANDS, prepend=-1) == 0) & (EDGES[:-1] < HOUR)
 HOURS, WEEKDAYS, AFTER, CONTEXTS = 0, 24, 31, 31 + SYMBOLS
 CELLS = STEPS + CONTEXTS * (int(BANDS[-1]) + 1)  # The steps' cells come first.
 
@@ -123,6 +125,15 @@ def _lasts(so_far: float, ends: float, step: int, unlike: float) -> float:
 
 
 @helper
+def _first_step(cells: Array) -> int:
+    """The first step in which a gap has ended. The shorter ones tell nothing, and are skipped."""
+    step = 0
+    while step + 1 < STEPS and not cells[step].ended:
+        step += 1
+    return step
+
+
+@helper
 def _limit(head: Item, cells: Array, minute: float, most: float) -> float:
     """The length from which a silence that begins at this minute is unusual, if within `most`."""
     gaps = cells[0].trials
@@ -131,7 +142,7 @@ def _limit(head: Item, cells: Array, minute: float, most: float) -> float:
     doubt_hour = DOUBT / (DOUBT + cells[STEPS + hour].trials)
     doubt_symbol = DOUBT / (DOUBT + cells[STEPS + symbol].trials)
     overall = by_time = by_symbol = by_both = 1.0  # The chance of lasting, by what is believed.
-    for step in range(STEPS):
+    for step in range(_first_step(cells), STEPS):
         edge = EDGES[step + 1]
         limit = edge + min(ALLOWANCE * edge, LONGEST_ALLOWANCE)
         if limit > most:
@@ -189,6 +200,8 @@ def _learn(head: Item, cells: Array, gap: float, weight: float) -> None:
     for step in range(STEPS):
         ended = gap <= EDGES[step + 1]
         _count(cells[step], weight, ended, 0.0)
+        if _LIKE_THE_LAST[step] and not cells[step].ended:  # No context can have a say.
+            continue
         ends = cells[step].ended / cells[step].trials  # The tail's guess is no context's doing.
         band, hour, weekday, symbol = _contexts(head, head.minute, step)
         for beside in (1, 23):  # Habits shift by an hour or so.

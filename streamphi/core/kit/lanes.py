@@ -81,6 +81,17 @@ def _equal_lanes(_: Any, codes: Any, at: Any, code: Any) -> Any:
     return _operation(numba.int64, (codes, at, code), write)
 
 
+def _copy_lanes(_: Any, out: Any, at: Any, codes: Any, i: Any, pair: Any) -> Any:
+    """`out = codes`, with the bits of `pair` added to the first two lanes."""
+
+    def write(c: _Code) -> Any:
+        pairs = ir.VectorType(_I32, LANES // 2)
+        added = c.ir.insert_element(pairs(None), c.scalar(4, numba.int32), _I32(0))
+        c.store(0, c.ir.or_(c.load(2, _CODES), c.ir.bitcast(added, _CODES)))
+
+    return _operation(numba.void, (out, at, codes, i, pair), write)
+
+
 def _push_lane(_: Any, codes: Any, at: Any, code: Any) -> Any:
     """Move every lane up by one, put `code` first, and return what fell off the end."""
 
@@ -116,6 +127,19 @@ def _add_times(_: Any, total: Any, at: Any, terms: Any, i: Any, factor: Any) -> 
         c.store(0, c.ir.fadd(c.load(0, _DOUBLES), products))
 
     return _operation(numba.void, (total, at, terms, i, factor), write)
+
+
+def _add_one(_: Any, counts: Any, at: Any, start: Any, stop: Any) -> Any:
+    """`counts[at + k] += 1` for each lane k from `start` and before `stop`."""
+
+    def write(c: _Code) -> Any:
+        lanes = ir.Constant(_INTS, list(range(LANES)))
+        late_enough = c.ir.icmp_signed(">=", lanes, c.spread(2, numba.int32, _INTS))
+        early_enough = c.ir.icmp_signed("<", lanes, c.spread(3, numba.int32, _INTS))
+        ones = c.ir.select(c.ir.and_(late_enough, early_enough), _floats(1), _floats(0))
+        c.store(0, c.ir.fadd(c.load(0), ones))
+
+    return _operation(numba.void, (counts, at, start, stop), write)
 
 
 def _dot(_: Any, first: Any, i: Any, second: Any, j: Any) -> Any:
@@ -166,9 +190,11 @@ def _prefetch(_: Any, array: Any, at: Any) -> Any:
 
 prefetch: Callable[..., None] = intrinsic(_prefetch)
 equal_lanes: Callable[..., int] = intrinsic(_equal_lanes)
+copy_lanes: Callable[..., None] = intrinsic(_copy_lanes)
 push_lane: Callable[..., int] = intrinsic(_push_lane)
 log_ratio: Callable[..., None] = intrinsic(_log_ratio)
 dot: Callable[..., float] = intrinsic(_dot)
 adagrad: Callable[..., None] = intrinsic(_adagrad)
 count_bits: Callable[..., int] = intrinsic(_count_bits)
+add_one: Callable[..., None] = intrinsic(_add_one)
 add_times: Callable[..., None] = intrinsic(_add_times)

@@ -79,6 +79,7 @@ def ask(c: Arrays, slot: int, at: float, time: float, keep: bool, chains: Array)
     skipping = (1 << min(head.offered // SETTLED_FROM, 3)) - 1
     if head.horizons or mix(head.offered, 0) >> 40 & skipping == 0:
         asked.probe = 0 if head.horizons else probe_edge(c, head.offered)
+    if asked.probe >= 0:
         weigh_traits(c, question)
         judge(c, question, chains)
     quiet = quiet_for(c, key, time)

@@ -12,6 +12,7 @@ import math
 
 from streamphi.core.kit.compiling import Array, helper, widened
 from streamphi.core.kit.hashing import mix
+from streamphi.core.kit.lanes import LANES, add_one
 from streamphi.core.waits.state import (
     BASE,
     BASE_ODDS,
@@ -161,8 +162,8 @@ def count(c: Arrays, question: int, known: int, further: float) -> None:
     for column in range(-1, c.rows.shape[1]):
         row = widened(BASE) if column < 0 else widened(c.rows[question, column])
         if row:
-            for at in range(start, stop):
-                c.counts[row, REACHED, at] += 1
+            for at in range(start & -LANES, stop, LANES):
+                add_one(c.counts, (2 * row + REACHED) * bins + at, start - at, stop - at)
             if ended:
                 c.counts[row, ENDED, last] += 1
             elif further:

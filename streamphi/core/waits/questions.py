@@ -37,6 +37,7 @@ THIN_PENDING, THIN_LATE, THIN_LATE_OF_KEY = 4096, 2048, 16
 GOLDEN = 0.6180339887498949  # Its multiples' fractions are evenly spread, and have no period.
 LEAST_PROBABILITY = 1e-6  # So that one sure and wrong answer costs 20 bits, and not infinity.
 LONGEST_LEAD = 10.0  # In nats. The chain starts so far ahead, and either can always catch up.
+STEADY_FROM = 256  # Waits in one bin, and none in any other.
 FEW_OPEN = 5  # So few keys that have yet to end make no way unknown.
 MANY_OPEN = 0.25  # Times the questions that were settled.
 # Once a horizon is so many nats behind the base rate, its signs have changed. Then each context
@@ -55,8 +56,14 @@ def probe_edge(c: Arrays, number: int) -> int:
     """Edges take turns, each as often as waits end at it.
 
     None is tried that no wait was seen to outlast: there, only the ones that ended would answer.
+    Nor is any tried, which gives -1, while the waits keep a beat and all end in one bin.
     """
     lasting, level, edge = 1.0, number * GOLDEN % 1, 0
+    while edge + 1 < len(c.edges) and not c.counts[BASE, ENDED, edge]:
+        edge += 1
+    if c.counts[BASE, ENDED, edge] >= max(c.counts[BASE, REACHED, edge], STEADY_FROM):
+        return -1
+    edge = 0
     while edge + 2 < len(c.edges) and c.counts[BASE, REACHED, edge + 2] > 0:
         lasting *= 1 - c.counts[BASE, ENDED, edge] / c.counts[BASE, REACHED, edge]
         if lasting <= level:

@@ -8,6 +8,7 @@ import numpy as np
 
 from streamphi.core.kit import tables
 from streamphi.core.kit.compiling import Array, doubled, grown
+from streamphi.core.kit.lanes import LANES
 from streamphi.core.kit.packing import Section, below, pack, require, stored_columns
 from streamphi.core.kit.tables import POOL, Recodings
 from streamphi.core.symbols.engine.counting import UNSEEN
@@ -253,7 +254,7 @@ def _has_its_shapes(c: Arrays) -> bool:
         and BASE < head["rows"] <= min(len(c.contexts), MOST_ROWS)
         and 0 < head["questions"] <= len(c.questions)
         and len(c.slots) == doubled(2, len(c.slots))
-        and bins > 1
+        and 2 * bins >= LANES  # So that whole vectors of bins lie within a row.
     )
 
 

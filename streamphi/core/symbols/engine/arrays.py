@@ -21,16 +21,25 @@ from streamphi.core.symbols.engine.past import Past
 from streamphi.core.symbols.engine.pruning import pruned, scale_counts
 from streamphi.core.symbols.engine.rest import FIRST_SHARES
 from streamphi.core.symbols.engine.scores import configure, new_held, new_scores
-from streamphi.core.symbols.engine.slots import CONTEXTS, copy_slots, fullest
+from streamphi.core.symbols.engine.slot_tables import fullest, shortened, spelt_out, table_of
+from streamphi.core.symbols.engine.slots import CONTEXTS
 from streamphi.core.symbols.engine.state import MISSING
-from streamphi.core.symbols.engine.trie import CELLS, MAX_TOKENS, NODES, ROOT, empty_trie, with_room
+from streamphi.core.symbols.engine.trie import (
+    CELLS,
+    MAX_TOKENS,
+    NODES,
+    ROOT,
+    empty_trie,
+    roomy,
+    with_room,
+)
 from streamphi.core.symbols.engine.weights import first_weights, sets_for
 
 WINDOW, LONG_WINDOW = 8192, 32_768  # Events kept, and kept for criteria that need a sequence.
 SETS_FROM = 256  # Events before the blend gets its specialised weight sets.
 MAX_BIASES = 1 << 18
-# Up to this many, biases keep pace with the slots. Past it a fourth as many predict just as well.
-_AMPLE_BIASES = 8192
+# Up to this many, biases keep pace with the slots. Past it an eighth as many cost 0.03% in bits.
+_AMPLE_BIASES = 4096
 CELLS_PER_CONTEXT = 3
 
 
@@ -64,14 +73,15 @@ def no_questions(keys: int, scratch: st.Scratch) -> dict[str, Array]:
 
 def first_head() -> Array:
     head = np.zeros(1, st.HEAD)
-    head["unit"], head["discount"], head["trust"] = 1, DISCOUNT, 0.5
+    head["unit"], head["discount"], head["trust"], head["long_slots"] = 1, DISCOUNT, 0.5, 1
     head["novelty"], head["shares"], head["fading_unit"] = (0.5, 0, 0.3, 0, 0), FIRST_SHARES, 1
     return head
 
 
 def first_state() -> st.State:
-    slots, biases = np.zeros((64, LANES), np.uint16), np.zeros((128, 2), np.float32)
-    blend = st.Blend(slots, biases, first_weights(1, 0), np.zeros(0, st.EXTRA))
+    slots, long_slots = np.zeros(64, st.SLOT), np.zeros((64, LANES), np.uint16)
+    biases, extras = np.zeros((128, 2), np.float32), np.zeros(0, st.EXTRA)
+    blend = st.Blend(slots, long_slots, biases, first_weights(1, 0), extras)
     scratch = scratch_for(blend, 1, False)
     return st.State(
         head=first_head(),
@@ -100,7 +110,8 @@ class Engine:
         self.settings, self.past = settings, past or Past()
         self.state = s = state or first_state()
         self.head = s.head[0]
-        self.prunes = self.memory_bytes = 0
+        self.prunes = 0
+        self._memory_bytes: int | None = None
         self.head["blending"] = settings.predictor == "blend"
         self.head["digesting"] = settings.time != "none" or bool(settings.targets)
         self.head["growth"] = 1.0
@@ -147,51 +158,61 @@ class Engine:
         self.state = s._replace(
             trie=trie, symbols=symbols, window=window, blend=self._roomy_blend(len(symbols))
         )
-        self._measure()
+        self._memory_bytes = None
 
     def events_that_fit(self) -> int:
         """How many events are sure to fit before anything has to grow or be pruned."""
         s = self.state
         in_trie = ((self.head["room"] - s.trie.used) // most_added(s.lenses)).min()
-        return int(
-            min(in_trie, (self.head["slot_room"] - self.head["slots"]) // len(s.scratch.views))
-        )
+        free = self.head["slot_room"] - self.head["slots"]
+        free = min(free, self.head["long_room"] - self.head["long_slots"])
+        return int(min(in_trie, free // len(s.scratch.views)))
 
     def _roomy_blend(self, codes: int) -> st.Blend:
-        slots, biases, weights, extras = self.state.blend
+        slots, long_slots, biases, weights, extras = self.state.blend
         used, margin = int(self.head["slots"]), CONTEXTS + len(extras)
         size = len(slots)
         while _slots_that_fit(size) < used + margin + 2:
             size *= 2
         if size > len(slots):
-            slots = _slot_table(slots, size)
+            slots = table_of(slots, size)
+        if (long := int(self.head["long_slots"]) + margin) > len(long_slots):
+            long_slots = grown(long_slots, roomy(long))
+        self.head["long_room"] = len(long_slots) - margin
         # A hash picks a bias by its low bits, so copies side by side keep what was learnt.
-        wanted = max(min(2 * size, _AMPLE_BIASES), min(size // 2, MAX_BIASES))
+        wanted = max(min(2 * size, _AMPLE_BIASES), min(size // 4, MAX_BIASES))
         if (copies := wanted // len(biases)) > 1:
             biases = np.tile(biases, (copies, 1))
         specialised = len(weights) > 1 or self.head["learnt"] >= SETS_FROM
         if specialised and len(weights) < (sets := sets_for(codes - 1)):
             weights = np.concatenate([weights, first_weights(sets, len(extras))[len(weights) :]])
         self.head["slot_room"] = min(_slots_that_fit(size) - margin - 2, self.settings.max_contexts)
-        return st.Blend(slots, biases, weights, extras)
+        return st.Blend(slots, long_slots, biases, weights, extras)
 
-    def _measure(self) -> None:
-        parts = (
-            array for part in self.state for array in (part if isinstance(part, tuple) else (part,))
-        )
-        self.memory_bytes = sum(
-            each.nbytes for each in (*parts, self.past.symbols, self.past.backs)
-        )
+    @property
+    def memory_bytes(self) -> int:
+        """Of all its arrays, as of the last time that room was made."""
+        if self._memory_bytes is None:
+            arrays = [self.past.symbols, self.past.backs]
+            for part in self.state:
+                arrays += part if isinstance(part, tuple) else [part]
+            self._memory_bytes = sum(each.nbytes for each in arrays)
+        return self._memory_bytes
 
     def _prune_trie(self, nodes: int, cells: int, spare: float = 0.0) -> None:
         self.state = self.state._replace(trie=pruned(self.state.trie, nodes, cells, spare))
         self.prunes += 1
 
     def _prune_slots(self, count: int, room: int = 0) -> None:
-        kept = fullest(self.state.blend.slots, count)
-        self.head["slots"] = len(kept)
-        slots = _slot_table(kept, doubled(64, max(2 * len(kept), room * 8 // 5)))
-        self.state = self.state._replace(blend=self.state.blend._replace(slots=slots))
+        kept = fullest(spelt_out(self.state.blend)[1], count)
+        self.replace_slots(kept, doubled(64, max(2 * len(kept), room * 8 // 5)))
+
+    def replace_slots(self, lanes: Array, size: int) -> None:
+        """Keep only these spelt-out slots, in a table of that size. Call `make_room` afterwards."""
+        slots, long_slots = shortened(lanes)
+        self.head["slots"], self.head["long_slots"] = len(slots), len(long_slots)
+        blend = self.state.blend._replace(slots=table_of(slots, size), long_slots=long_slots)
+        self.state = self.state._replace(blend=blend)
 
     def halve(self) -> None:
         """Drop the less used half of the contexts. Call `make_room` afterwards."""
@@ -210,7 +231,7 @@ class Engine:
     def reshape_keys(self, state: st.State) -> None:
         """Take the state with other rows for its keys."""
         self.state, state.scratch.work["predicted"] = state, 0
-        self._measure()
+        self._memory_bytes = None
 
     def add_column(self) -> int:
         """A new column, in which every event so far has no value."""
@@ -243,12 +264,6 @@ class Engine:
 def _slots_that_fit(size: int) -> int:
     """Long probes cost little in a table that fits in the processor's cache."""
     return size * (7 if size <= 1024 else 6 if size <= 16_384 else 5) // 8
-
-
-def _slot_table(source: Array, size: int) -> Array:
-    slots = np.zeros((size, LANES), np.uint16)
-    copy_slots(source, slots)
-    return slots
 
 
 def unrolled(window: Window, end: int, size: int) -> Window:

@@ -75,7 +75,7 @@ def _ask(s: State, history: Array, key: int) -> None:
     work, inputs = s.scratch.work[0], s.scratch.inputs
     step, source, later = work.steps, work.source, min(work.steps, 1)
     view, asked = s.scratch.views[source], s.scratch.steps[step]
-    asked.symbol = symbol = widened(s.blend.slots[view.slot, lowest_bit(view.open)])
+    asked.symbol = symbol = widened(view.lanes[lowest_bit(view.open)])
     places = places_of(history, symbol)
     recency_inputs(s, symbol, places)
     find_biases(s, step, source, symbol, places)

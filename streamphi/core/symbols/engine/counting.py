@@ -125,7 +125,7 @@ def has_room(trie: Trie, room: Array) -> bool:
 
 def most_added(lenses: Array) -> tuple[int, int, int]:
     """The nodes, cells and tail tokens that one event can add."""
-    nodes = int(lenses["depth"].sum()) + 3 * len(lenses)
+    nodes = sum(lenses["depth"].tolist()) + 3 * len(lenses)
     return nodes + CAP + 2, 2 * nodes + CAP + 2, nodes
 
 

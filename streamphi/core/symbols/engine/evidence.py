@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from streamphi.core.kit.compiling import Array, helper
-from streamphi.core.kit.lanes import LANES, count_bits, equal_lanes
+from streamphi.core.kit.lanes import count_bits, equal_lanes
 from streamphi.core.symbols.engine.slots import CONTEXTS, DEPTH, places_of
 from streamphi.core.symbols.engine.state import FADES, HEATS, LEVELS, STEPS, State
 from streamphi.core.symbols.engine.trie import START, find_cell
@@ -86,7 +86,7 @@ def recency_inputs(s: State, symbol: int, places: int) -> None:
     """Each slot, the key's own history, and the symbol's fading count."""
     work, above, below = s.scratch.work[0], s.scratch.inputs[STEPS], s.scratch.inputs[STEPS + 1]
     for i, view in enumerate(s.scratch.views):
-        yes = view.yes = equal_lanes(s.blend.slots, max(view.slot, 0) * LANES, symbol) & view.open
+        yes = view.yes = equal_lanes(view.lanes, 0, symbol) & view.open
         no = view.open = view.open & ~yes
         lane = i if i < CONTEXTS else i - CONTEXTS + EXTRAS
         above[lane] = _NEWER[yes & 127] + _OLDER[yes >> 7 & 127] + np.float32(SLOT_PRIOR)

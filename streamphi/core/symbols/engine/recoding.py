@@ -10,7 +10,8 @@ from streamphi.core.kit.compiling import Array
 from streamphi.core.symbols.engine.arrays import Engine
 from streamphi.core.symbols.engine.counting import CAP, UNSEEN
 from streamphi.core.symbols.engine.learnt_machine import recoded
-from streamphi.core.symbols.engine.slots import DEPTH, copy_slots
+from streamphi.core.symbols.engine.slot_tables import spelt_out
+from streamphi.core.symbols.engine.slots import DEPTH
 from streamphi.core.symbols.engine.state import State
 from streamphi.core.symbols.engine.trie import (
     ACTIVE,
@@ -54,6 +55,7 @@ def recode(engine: Engine, column: int, table: Array) -> None:
     if column == 0:
         _recode_symbols(s, table)
         engine.state = engine.state._replace(moves=recoded(s.moves, table))
+        engine.replace_slots(_recoded_slots(spelt_out(s.blend)[1], table), len(s.blend.slots))
         engine.past.symbols = table[engine.past.symbols]
 
 
@@ -67,13 +69,12 @@ def _recode_symbols(s: State, table: Array) -> None:
     s.published["chances"][s.published["codes"] == UNSEEN] = 0
     head["symbols"], head["fading"] = len(kept) - 1, s.symbols["fading"][: len(kept)].sum(axis=0)
 
-    slots = s.blend.slots[s.blend.slots[:, 0] > 0]
+
+def _recoded_slots(slots: Array, table: Array) -> Array:
     followers = np.where(table == UNSEEN, 0, table)[slots[:, :DEPTH]]
     gaps_last = np.argsort(followers == 0, axis=1, kind="stable")
     slots[:, :DEPTH] = np.take_along_axis(followers, gaps_last, axis=1)
-    s.blend.slots[:] = 0
-    copy_slots(slots, s.blend.slots)
-    head["slots"] = np.count_nonzero(slots[:, 0])
+    return np.compress(slots[:, 0], slots, axis=0)
 
 
 def _recoded_trie(trie: Trie, lenses: Array, column: int, table: Array) -> Trie:

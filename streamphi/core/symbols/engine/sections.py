@@ -23,6 +23,7 @@ from streamphi.core.symbols.engine.arrays import (
 from streamphi.core.symbols.engine.counting import CAP, LENS, MARKERS, MOMENT, UNSEEN, Window
 from streamphi.core.symbols.engine.past import Past
 from streamphi.core.symbols.engine.scores import new_held, new_scores
+from streamphi.core.symbols.engine.slot_tables import shortened, spelt_out
 from streamphi.core.symbols.engine.slots import DEPTH, ORDERS
 from streamphi.core.symbols.engine.trie import ACTIVE, CELL, MAX_TOKENS, NODE, Trie, with_room
 from streamphi.core.symbols.engine.weights import LAST_OWN_SET, first_weights, input_names, sets_for
@@ -139,6 +140,7 @@ def from_sections(snapshot: Snapshot, families: int) -> tuple[st.State, Past]:
     top["symbols"], top["slots"] = known, mixed.length("slots.at")
     blend, (scores, held) = _read_blend(mixed, known, window.rows.shape[1]), read_scores(snapshot)
     mixed.finish()
+    top["long_slots"] = len(blend.long_slots)
     scratch = scratch_for(blend, window.rows.shape[1], top["timed"])
     left = counts.take_all() | keyed.take_all()
     moves = later_columns.read_moves(left)
@@ -209,12 +211,12 @@ def _point_back(links: Array) -> bool:
 
 
 def _pack_blend(blend: st.Blend, columns: dict[str, Array]) -> bytes:
-    slots, biases, weights, extras = blend
-    slots_at, biases_at = slots[:, 0].nonzero()[0], biases.view(np.uint64).nonzero()[0]
+    slots, _, biases, weights, extras = blend
+    (slots_at, lanes), biases_at = spelt_out(blend), biases.view(np.uint64).nonzero()[0]
     by_input = weights.transpose(1, 3, 0, 2).reshape(-1, len(weights), 2)
     columns |= {
         "slots.at": slots_at.astype(np.uint32),
-        "slots": slots.take(slots_at, axis=0),
+        "slots": lanes,
         "biases.at": biases_at.astype(np.uint32),
         "biases": biases.take(biases_at, axis=0),
         "weights": by_input,
@@ -231,21 +233,21 @@ def _read_blend(section: Section, symbols: int, columns: int) -> st.Blend:
     require(below(extras["order"], len(ORDERS)), "contexts")
     require(all(n == doubled(1, n) for n in (about.slots, about.biases)), "tables' sizes")
     require(about.biases <= MAX_BIASES, "tables' sizes")
-    slots, biases = np.zeros((about.slots, LANES), np.uint16), np.zeros((about.biases, 2), "f4")
-    places, filled = section.take("slots.at"), section.take("slots").astype(np.uint16, copy=False)
-    _put_rows(slots, places, filled)
-    _put_rows(biases, section.take("biases.at"), section.take("biases"))
-    require(np.count_nonzero(slots[:, 0]) == len(places) < len(slots), "slots")
-    require(below(filled[:, :DEPTH], symbols + 1), "slots")
+    table, biases = np.zeros(about.slots, st.SLOT), np.zeros((about.biases, 2), "f4")
+    places, lanes = section.take("slots.at"), section.take("slots").astype(np.uint16, copy=False)
+    require(lanes.shape == (len(places), LANES) and below(lanes[:, :DEPTH], symbols + 1), "slots")
+    slots, long_slots = shortened(lanes)
+    _put_pairs(table, places, slots)
+    require(np.count_nonzero(table["held"]) == len(places) < len(table), "slots")
+    _put_pairs(biases, section.take("biases.at"), section.take("biases").astype("f4", copy=False))
     weights = _weights(about.inputs, section.take("weights"), len(extras))
-    return st.Blend(slots, biases, weights, extras)
+    return st.Blend(table, long_slots, biases, weights, extras)
 
 
-def _put_rows(table: Array, places: Array, rows: Array) -> None:
-    """`table[places] = rows`, several times as fast, as each row is copied as one item."""
-    require(rows.shape == (len(places), table.shape[1]), "blend's tables")
-    row = np.dtype((np.void, table.strides[0]))
-    table.view(row)[:, 0][places] = rows.astype(table.dtype, copy=False).view(row)[:, 0]
+def _put_pairs(table: Array, places: Array, pairs: Array) -> None:
+    """`table[places] = pairs`, several times as fast, as each pair is copied as one item."""
+    require(pairs.shape == (len(places), *table.shape[1:]), "blend's tables")
+    table.view(np.int64).ravel()[places] = pairs.view(np.int64).ravel()
 
 
 def _weights(names: list[str], stored: Array, extras: int) -> Array:

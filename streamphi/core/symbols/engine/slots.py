@@ -1,19 +1,21 @@
 """The blend's memory of recent successors: per hashed context, the last DEPTH symbols to follow it.
 
-A slot is sixteen lanes: the symbols, newest first, and then a 32-bit check that also gives its
-place in the table. Finding where a symbol stands in a slot is one vector comparison.
+A slot has a 32-bit check, which also gives its place in the table. Most contexts are seen once or
+twice, so a slot holds two symbols itself. One with more is long, and points at a row of its own.
+For each event a slot's symbols are copied into lanes, where finding one is a vector comparison.
 """
 
 import numpy as np
 
-from streamphi.core.kit.compiling import Array, helper, kernel
+from streamphi.core.kit.compiling import Array, helper
 from streamphi.core.kit.hashing import mix, scatter
-from streamphi.core.kit.lanes import LANES, count_bits, equal_lanes, prefetch, push_lane
+from streamphi.core.kit.lanes import LANES, copy_lanes, equal_lanes, prefetch, push_lane
 from streamphi.core.symbols.engine.counting import run_length
 from streamphi.core.symbols.engine.state import State
 
 DEPTH = 14
 FILLED = (1 << DEPTH) - 1
+HAS_ROOM = 1 << 15  # Below this, what a slot holds can move up by a symbol and stay above 0.
 ORDERS = (0, 1, 2, 3, 4, 6, 12, 24)  # The first contexts: that many of the latest symbols.
 # The others are explained in `name_views`. The stream's extra contexts follow them.
 CONTEXT_NAMES = (
@@ -32,17 +34,17 @@ def places_of(history: Array, symbol: int) -> int:
 
 
 @helper
-def _check_at(slots: Array, at: int) -> int:
-    return int(slots[at, DEPTH] | np.int64(slots[at, DEPTH + 1]) << 16)
+def place_of(slots: Array, check: int) -> int:
+    """Where a context's slot is, or the free place where it belongs."""
+    at = (check >> 1) & (len(slots) - 1)
+    while slots[np.uint64(at)].held and slots[np.uint64(at)].check != check:
+        at = (at + 1) & (len(slots) - 1)
+    return at
 
 
 @helper
-def _place(slots: Array, check: int) -> int:
-    """Where a context's slot is, or the free place where it belongs."""
-    at = (check >> 1) & (len(slots) - 1)
-    while slots[at, 0] and _check_at(slots, at) != check:
-        at = (at + 1) & (len(slots) - 1)
-    return at
+def _spell(s: State, held: int, lanes: Array) -> None:
+    copy_lanes(lanes, 0, s.blend.long_slots, max(-held, 0) * LANES, max(held, 0))
 
 
 @helper
@@ -50,7 +52,7 @@ def _name(s: State, i: int, context: int) -> None:
     """Stored checks hold a context's number, in which the extra contexts follow ECHO."""
     number = i if i <= ECHO else -i if i < CONTEXTS else i - CONTEXTS + ECHO + 1
     check = s.scratch.views[i].check = mix(context, number) >> 32 & 0xFFFFFFFF
-    prefetch(s.blend.slots, ((check >> 1) & (len(s.blend.slots) - 1)) * LANES)
+    prefetch(s.blend.slots, (check >> 1) & (len(s.blend.slots) - 1))
 
 
 @helper
@@ -58,8 +60,9 @@ def _open(s: State, i: int, wanted: bool) -> None:
     view = s.scratch.views[i]
     view.slot, view.open = -1, 0
     if wanted:
-        at = _place(s.blend.slots, view.check)
-        view.open = FILLED & ~equal_lanes(s.blend.slots, at * LANES, 0)
+        at = place_of(s.blend.slots, view.check)
+        _spell(s, s.blend.slots[at].held, view.lanes)
+        view.open = FILLED & ~equal_lanes(view.lanes, 0, 0)
         view.slot = at if view.open else -1
 
 
@@ -93,7 +96,8 @@ def name_views(s: State, history: Array) -> None:
     for i, extra in enumerate(s.blend.extras):
         values = mix(history[extra.first, 0], history[extra.second, 0])
         _name(s, CONTEXTS + i, mix(values, views[extra.order].check))
-    followers = s.blend.slots[_place(s.blend.slots, views[1].check)]
+    followers = views[1].lanes
+    _spell(s, s.blend.slots[place_of(s.blend.slots, views[1].check)].held, followers)
     # The last, and what followed it the last two times.
     _name(s, ECHO, mix(last, followers[0] | np.int64(followers[1]) << 16))
 
@@ -108,7 +112,7 @@ def open_views(s: State) -> None:
 @helper
 def remember(s: State, symbol: int) -> None:
     """Put the symbol that came into each context's slot."""
-    slots, made = s.blend.slots, 0
+    head, slots, made = s.head[0], s.blend.slots, 0
     for i, view in enumerate(s.scratch.views):
         at = view.slot
         if at < 0:
@@ -117,33 +121,14 @@ def remember(s: State, symbol: int) -> None:
             unlikely = RUN < i < CONTEXTS and s.scratch.views[2].slot < 0
             if unlikely or (i < len(ORDERS) and made > NEW_ORDERS):
                 continue
-            at = _place(slots, view.check)
-            s.head[0].slots += slots[at, 0] == 0
-        push_lane(slots, at * LANES, symbol)
-        slots[at, DEPTH], slots[at, DEPTH + 1] = view.check & 0xFFFF, view.check >> 16
-
-
-@kernel
-def copy_slots(source: Array, slots: Array) -> None:
-    """Enter the used slots of one table into another."""
-    for i in range(len(source)):
-        if source[i, 0]:
-            at = _place(slots, _check_at(source, i))
-            for lane in range(LANES):
-                slots[at, lane] = source[i, lane]
-
-
-@kernel
-def _worth(slots: Array, worth: Array) -> None:
-    for i in range(len(slots)):
-        # Ties go by the newest symbol and the check together, so no slot wins every time.
-        luck = mix(_check_at(slots, i), slots[i, 0]) >> 40 & 0xFFFFFF
-        seen = count_bits(FILLED & ~equal_lanes(slots, i * LANES, 0))
-        worth[i] = (seen << 24) + luck if seen else 0
-
-
-def fullest(slots: Array, count: int) -> Array:
-    """At most `count` slots: those that have seen the most."""
-    worth = np.zeros(len(slots), np.int32)
-    _worth(slots, worth)
-    return np.compress(worth > np.sort(worth)[-count - 1], slots, axis=0)
+            at = place_of(slots, view.check)
+            head.slots += slots[at].held == 0
+            slots[at].check = view.check
+        slot = slots[at]
+        if 0 <= slot.held < HAS_ROOM:
+            slot.held = slot.held << 16 | symbol
+            continue
+        if slot.held > 0:
+            _spell(s, slot.held, s.blend.long_slots[head.long_slots])
+            slot.held, head.long_slots = -head.long_slots, head.long_slots + 1
+        push_lane(s.blend.long_slots, -slot.held * LANES, symbol)

@@ -4,6 +4,7 @@ from typing import Annotated, NamedTuple
 
 from streamphi.core.kit import tables
 from streamphi.core.kit.compiling import Array, layout
+from streamphi.core.kit.lanes import LANES
 from streamphi.core.kit.tables import Table
 from streamphi.core.symbols.engine.counting import Window
 from streamphi.core.symbols.engine.trie import MAX_TOKENS, Trie
@@ -23,6 +24,7 @@ HEAD = layout(
     learnt="<i8",  # Events that came while not frozen: the window's position.
     symbols="<i8",  # Their codes are 1 to this.
     slots="<i8",
+    long_slots="<i8",  # With the first row, which stays empty.
     latest="<i8",  # The last event's slot, or BLANK once its key's prediction has been kept.
     time="<f8",  # Of the last event that had one.
     elapsed="<f8",
@@ -33,6 +35,7 @@ HEAD = layout(
     due="<i8",
     room=("<i8", 3),
     slot_room="<i8",
+    long_room="<i8",
     # Settings.
     frozen="<i8",
     blending="<i8",
@@ -77,9 +80,10 @@ SYMBOL = layout(
     fading=("<f8", FADES),
 )
 EXTRA = layout(first="<i4", second="<i4", order="<i4")  # Two columns and that many symbols.
+SLOT = layout(check="<u4", held="<i4")  # Up to two symbols, or minus its row among the long ones.
 # One context of the blend, for this event. Its masks are of the slot's symbols that are not yet
 # refused, and of those that the last question named.
-VIEW = layout(check="<i8", slot="<i8", open="<i8", yes="<i8")
+VIEW = layout(check="<i8", slot="<i8", open="<i8", yes="<i8", lanes=("<u2", LANES))
 LEVEL = layout(node="<i8", share="<f8", discount="<f8", mass="<f8", cells="<f8", count="<f8")
 LINK = layout(node="<i8", share="<f8")  # One estimate on the way down to the active state.
 STEP = layout(symbol="<i8", yes="<f8", mass="<f8", sets=("<i4", 6))
@@ -116,6 +120,7 @@ WORK = layout(
 
 class Blend(NamedTuple):
     slots: Array  # Per hashed context, the last symbols that followed it and a check.
+    long_slots: Array  # [row, lane]
     biases: Array  # Per hashed (context, symbol), a weight and its squared gradients.
     weights: Array  # [set, block, weights or squared gradients, lane]
     extras: Array

@@ -301,6 +301,13 @@ def _finish(s: State, row: Item) -> None:
     row.state = state_digest(s, s.histories[row.slot]) if head.digesting else 0
 
 
+@helper
+def _is_full(s: State) -> bool:
+    head = s.head[0]
+    slots_fit = head.slots <= head.slot_room and head.long_slots <= head.long_room
+    return not (slots_fit and head.symbols + 2 <= len(s.symbols) and has_room(s.trie, head.room))
+
+
 @kernel
 def learn_events(
     s: State,
@@ -381,8 +388,7 @@ def learn_events(
                 _score_likeliest(s, row)
             _learn(s, row, blend, active, naming)
             at, owed = at + 1, len(told.ranked) > 0
-            full = head.slots > head.slot_room or head.symbols + 2 > len(s.symbols)
-            due = head.learnt >= head.due or full or not has_room(s.trie, head.room)
+            due = head.learnt >= head.due or _is_full(s)
             if due or unusual:
                 return at, DUE * due + UNUSUAL * unusual
     return at, 0

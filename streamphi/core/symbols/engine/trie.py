@@ -8,6 +8,7 @@ A context seen once stays a single leaf, with its older tokens kept as a tail. I
 down when it is visited again, so memory follows the data and the counts are still exact.
 """
 
+from operator import lt
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ START = 0  # The token before a history's first event. No context goes on past i
 ROOT, SINCE, RUN, ACTIVE = 1, 2, 3, 4  # The first families. Each number is also its root's index.
 MAX_TOKENS = 64
 NODES, CELLS, TAILS = 0, 1, 2  # The items of `Trie.used`.
-_SMALL = 1024
+_SMALL_STEP = 256
 
 NODE = layout(
     total="<f8",  # The sum of the cells' counts.
@@ -69,18 +70,22 @@ def empty_trie() -> Trie:
     return indexed(nodes, np.zeros(1, CELL), np.zeros(1, np.uint16))
 
 
+def roomy(needed: int) -> int:
+    """The length to grow an array to. It grows by little, as a daemon holds thousands of them."""
+    return needed + max(needed // 8, min(needed, _SMALL_STEP))
+
+
 def with_room(trie: Trie, nodes: int, cells: int, tails: int) -> Trie:
     """The same trie, able to take that many more of each item."""
-    wanted = (trie.used + np.array([nodes, cells, tails])).tolist()
-    held = (trie.nodes, trie.cells, trie.tails)
-    arrays = list(held)
-    if any(len(array) < need for array, need in zip(held, wanted, strict=True)):
-        for i, need in enumerate(wanted):
-            # They grow together and by little, as a daemon holds thousands of them.
-            size = need * 4 // 3 + 32 if need < _SMALL else need * 5 // 4
-            if size > len(held[i]):
-                arrays[i] = grown(held[i][: trie.used[i]], size)
-    old = (trie.node_index, trie.cell_index)
+    arrays, old = [trie.nodes, trie.cells, trie.tails], (trie.node_index, trie.cell_index)
+    used = trie.used.tolist()
+    wanted = used[NODES] + nodes, used[CELLS] + cells, used[TAILS] + tails
+    if any(map(lt, map(len, arrays), wanted)):
+        for i, size in enumerate(map(roomy, wanted)):  # They grow together.
+            if size > len(arrays[i]):
+                arrays[i] = grown(arrays[i][: used[i]], size)
+    elif len(trie.node_index) > 1:
+        return trie
     sizes = [doubled(64, n * 4 // 3) for n in map(len, arrays[:2])]
     new = [a if len(a) == n else np.zeros(n, np.int32) for a, n in zip(old, sizes, strict=True)]
     larger = Trie(trie.used, *arrays, *new)
