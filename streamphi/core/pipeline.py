@@ -40,6 +40,7 @@ from streamphi.core.waits.stage import KeyWaits
 
 # Rows in a batch. The most fit the processor's cache. Where batches are soon cut, few are tried.
 _FEWEST_ROWS, _MOST_ROWS = 12, 2048
+_OBJECTS_BYTES = 24_000  # The stages themselves and their views, as tracemalloc counts them.
 
 
 class Pipeline:
@@ -157,9 +158,7 @@ class Pipeline:
             model.take(rows, outcome)
             latest = self.sequencer.latest
             latest.key, latest.symbol = rows.keys[-1], rows.symbols[-1]
-            latest.surprise_bits = (
-                rows.first.surprise_bits if rows.count == 1 else rows.at(-1, "surprise_bits")
-            )
+            latest.surprise_bits = rows.at(-1, "surprise_bits")
             if outcome:
                 _note_bits(rows, outcome)
             if model.recodings:
@@ -289,7 +288,7 @@ class Pipeline:
         """The bytes held about keys, and all the others."""
         sizes = [holder.sizes() for holder in (self.keys, self.model, *self._active)]
         keyed, other = map(sum, zip(*sizes, strict=True))
-        return keyed + self.book.memory_bytes, other
+        return keyed + self.book.memory_bytes, other + _OBJECTS_BYTES
 
     def shrink(self, about_keys: bool, learnt: bool) -> list[Alert]:
         drops = len(self.keys) // 2 if about_keys else 0

@@ -31,7 +31,7 @@ _GRAIN_SECONDS = 0.1  # Values that have lasted within this of each other share 
 _LOOK_SECONDS = 0.5  # Between looks for a value that has begun to wait.
 
 # No turn ends among gathered events, so these bound its length.
-_GATHERED_EVENTS = 512
+_GATHERED_EVENTS = 1024
 _GATHERED_STREAMS = 64
 _WAKING_STREAMS = 8  # A stream takes a few milliseconds to wake or to begin.
 

@@ -26,12 +26,14 @@ __all__ = ["NEXT", "Curve"]
 NO_CHAINS, _NO_READINGS = np.zeros((1, 0)), np.zeros((0, 0))
 MOST_SIDES = 4  # Fields that get contexts of their own. All of them count as traits.
 _SHORTEST_TRACE, _LONGEST_TRACE = 4, 1024  # Rows. More make a kernel call's own cost small.
+_NONE = np.array(None)
 
 
 def _listed(readings: Array) -> list[Waits]:
     if len(readings) == 1:
         return [none_for_nan(readings[0].tolist())]
-    listed: list[Waits] = np.where(np.isnan(readings), np.array(None), readings).tolist()
+    unknown = np.isnan(readings)
+    listed: list[Waits] = (np.where(unknown, _NONE, readings) if unknown.any() else readings).tolist()
     return listed
 
 
