@@ -18,6 +18,7 @@ OUTCOMES = {
     "receipt": "T05 Print and send confirmation of receipt",
     "loans": "A_APPROVED",
 }
+TABLE_STEPS = 3
 NOT_SIDES = ("case", "symbol", "time", "due")
 
 
@@ -37,6 +38,17 @@ def average_precision(scores, truths):
 
 def published(learner, events):
     return learner.learn(events, into=Outcome(predictions=[]))
+
+
+def table_guesses(events):
+    """An online lookup table of the last few steps."""
+    pasts, counts = defaultdict(tuple), defaultdict(Counter)
+    for event in events:
+        for length in range(TABLE_STEPS + 1):
+            counts[length, pasts[event.key][:length]][event.symbol] += 1
+        past = pasts[event.key] = (event.symbol, *pasts[event.key])[:TABLE_STEPS]
+        rows = (counts[length, past[:length]] for length in range(TABLE_STEPS, -1, -1))
+        yield next(filter(None, rows)).most_common(1)[0][0]
 
 
 def case_line(folder, name):
@@ -65,13 +77,14 @@ def case_line(folder, name):
         for n, symbol in enumerate(symbols[:-1]):
             table[symbol][OUTCOMES[name] in symbols[n + 1 :]] += 1
             followers[tuple(symbols[max(n - 1, 0) : n + 1])][symbols[n + 1]] += 1
-    found = defaultdict(list)
+    found, guesses = defaultdict(list), [*table_guesses(events)]
     for case in late:
         symbols, times = ([getattr(events[at], f) for at in case] for f in ("symbol", "time"))
         is_late = times[-1] - times[0] > span
         for n, at in enumerate(case[:-1]):
             seen = followers[tuple(symbols[max(n - 1, 0) : n + 1])]
             found["next"].append(said[at].next == symbols[n + 1])
+            found["online"].append(guesses[at] == symbols[n + 1])
             found["table"].append(max(seen, key=seen.get, default=None) == symbols[n + 1])
             if OUTCOMES[name] not in symbols[: n + 1]:
                 came, counts = OUTCOMES[name] in symbols, table[symbols[n]]
@@ -87,7 +100,9 @@ def case_line(folder, name):
     unknown = np.mean([chance is None for chance, _ in found["outcome"]])
     return [
         name,
-        f"{np.mean(found['next']):.1%} ({np.mean(found['table']):.1%})",
+        "{:.1%} ({:.1%}; {:.1%})".format(
+            *(np.mean(found[by]) for by in ("next", "online", "table"))
+        ),
         f"{auc(found['outcome']):.3f} ({auc(found['by step']):.3f})",
         f"{unknown:.0%}",
         f"{auc(found['late']):.3f} ({auc(found['by age']):.3f})",
@@ -157,7 +172,12 @@ def cost(events):
 
 def main(options):
     folder, count = options.folder.parent / "labelled", 300 if options.quick else 3000
-    header = ["Cases", "Next step (a table)", "Outcome, AUC (by last step)", "Unknown"]
+    header = [
+        "Cases",
+        "Next step (an online table; a trained one)",
+        "Outcome, AUC (by last step)",
+        "Unknown",
+    ]
     header += ["Late, AUC (by age)", "Remaining time inside p10 to p90"]
     names = ["receipt"] if options.quick else OUTCOMES
     streams.print_table(header, [case_line(folder, name) for name in names])

@@ -284,7 +284,7 @@ tests:
     input_series:
       - {series: 'streamphi_sessions_judged_total{stream="shop"}', values: 0+100x150}
       - {series: 'streamphi_sessions_flagged_total{stream="shop"}', values: 0x30 10+10x30 310x90}
-      - {series: 'streamphi_session_kinds_admitted_total{stream="shop"}', values: 2x60 3x90}
+      - {series: 'streamphi_alerts_total{stream="shop",kind="new_normal"}', values: 2x60 3x90}
       - {series: 'streamphi_sessions_judged_total{stream="usual_share"}', values: 0+100x150}
       - {series: 'streamphi_sessions_flagged_total{stream="usual_share"}', values: 0+3x150}
       - {series: 'streamphi_sessions_judged_total{stream="one_of_two"}', values: 0x45 2x105}
@@ -305,8 +305,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, stream: shop}
             exp_annotations:
-              summary: A kind of session became the new normal
-              description: shop no longer flags it. If it is a fault, label its signature abnormal.
+              summary: A lasting change became the new normal
+              description: shop no longer flags it. Its page says what changed. Check that it is no fault.
       - {alertname: StreamphiNewNormal, eval_time: 130m, exp_alerts: []}
 
   - name: readings, rates, new symbols and Alertmanager

@@ -158,14 +158,14 @@ groups:
           summary: Many sessions are abnormal
           description: "Over 5% of the sessions of {{ $labels.stream }} were flagged in the last half hour. /api/alerts says which, and why."
 
-      # Its sessions are flagged no longer, so a lasting fault would otherwise pass for mended.
+      # It is flagged no longer, so a lasting fault would otherwise pass for mended.
       - alert: StreamphiNewNormal
-        expr: increase(streamphi_session_kinds_admitted_total[1h]) > 0
+        expr: sum without (kind) (increase(streamphi_alerts_total{kind="new_normal"}[1h])) > 0
         for: 0m
         labels: {severity: warning}
         annotations:
-          summary: A kind of session became the new normal
-          description: "{{ $labels.stream }} no longer flags it. If it is a fault, label its signature abnormal."
+          summary: A lasting change became the new normal
+          description: "{{ $labels.stream }} no longer flags it. Its page says what changed. Check that it is no fault."
 
       - alert: StreamphiReadingAbnormal
         expr: sum without (kind) (streamphi_alerts_standing{kind="reading"}) > 0

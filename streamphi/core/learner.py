@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from datetime import datetime
 from itertools import chain
 from typing import Any, Self
 
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from streamphi.core import saving
+from streamphi.core.arguments import Side, Time, batch_of, side_texts, text_of, unix_seconds
 from streamphi.core.control.controller import Controller
 from streamphi.core.explanation import Explanation, TargetExplanation, explain_target
 from streamphi.core.flow import Flow, flow
@@ -40,8 +40,6 @@ from streamphi.core.values import (
 )
 from streamphi.core.waits.factors import Wording
 
-Side = Mapping[str, Scalar | None]
-Time = float | datetime
 _LONGEST_BATCH = 4096  # Events that are turned into columns at once.
 _QUICK_WORK = 400  # What takes a few milliseconds: so many predictions, or readings of a curve.
 _WORK_PER_STEP = 2  # Of a forecast.
@@ -101,22 +99,24 @@ class Learner:
         key should have ended. In control mode `symbol` is the observation that came with
         `reward`, after `action`.
         """
-        text = symbol if type(symbol) is str else _text(symbol)
+        text = symbol if type(symbol) is str else text_of(symbol)
         if not self._plain:
-            event = Event(text, None, _text(key), _side_texts(side), self._seconds(time))
-            event.action, event.reward = _text(action), None if reward is None else float(reward)
+            event = Event(
+                text, None, text_of(key), side_texts(side), unix_seconds(self.settings, time)
+            )
+            event.action, event.reward = text_of(action), None if reward is None else float(reward)
             return self.learn([event]).surprise_bits[0]
         batch = Batch([text])
         if key is not None:
             batch.keys = [symbol_text(key)]
         if side:
-            batch.sides = [_side_texts(side)]
+            batch.sides = [side_texts(side)]
         if time is not None:
-            batch.times = [self._seconds(time)]
+            batch.times = [unix_seconds(self.settings, time)]
         if readings:
             batch.readings = {name: np.array([value], float) for name, value in readings.items()}
         if due is not None:
-            batch.dues = [self._seconds(due)]
+            batch.dues = [unix_seconds(self.settings, due)]
         bits: float = self._pipeline.learn(batch, 0, None).first.surprise_bits
         return bits
 
@@ -135,37 +135,23 @@ class Learner:
         With symbols alone it doesn't work out each likeliest symbol, so it adds nothing to the
         hits and the calibration.
         """
-        numbers = {name: np.array(each, float, ndmin=1) for name, each in (readings or {}).items()}
-        if symbols is None:
-            symbols = [None] * max(map(len, numbers.values()), default=0)
-        texts = _column(symbols, {str, type(None)}, _text)
-        if not self._plain and texts:
+        batch = batch_of(
+            self.settings,
+            symbols,
+            sides=sides,
+            keys=keys,
+            times=times,
+            readings=readings,
+            dues=dues,
+        )
+        if not self._plain and batch.symbols:
             raise ValueError(_REFUSALS["unknown_action"])
-        batch = Batch(texts, judged=not (sides is keys is times is None), readings=numbers or None)
-        if keys is not None:
-            batch.keys = _column(keys, {str, type(None)}, _text)
-        if sides is not None:
-            batch.sides = _sides(sides)
-        if times is not None:
-            batch.times = _column(times, {float, int, type(None)}, self._seconds)
-        if dues is not None:
-            batch.dues = list(map(self._seconds, dues))
-        for column in (batch.keys, batch.sides, batch.times, batch.dues, *numbers.values()):
-            if column is not None and len(column) != len(texts):
-                raise ValueError(
-                    "sides, keys, times, readings and dues should all be as long as symbols"
-                )
-        bits, done = np.empty(len(texts)), 0
-        while done < len(texts):
+        bits, done = np.empty(len(batch.symbols)), 0
+        while done < len(bits):
             rows = self._pipeline.learn(batch, done, None)
             bits[done : done + rows.count] = rows.table["surprise_bits"]
             done += rows.count
         return bits
-
-    def _seconds(self, time: Time | None) -> float | None:
-        if isinstance(time, datetime):
-            return time.replace(tzinfo=time.tzinfo or self.settings.zone).timestamp()
-        return None if time is None else float(time)
 
     def learn(
         self, events: Events, *, until_switch: bool = False, into: Outcome | None = None
@@ -330,7 +316,7 @@ class Learner:
         return self._model.continuations(self._slot(key), _checked(steps), count)
 
     def _slot(self, key: Scalar | None) -> int:
-        return self._pipeline.keys.slot(_text(key))
+        return self._pipeline.keys.slot(text_of(key))
 
     def report(self, limit: int | None = None) -> MapReport:
         """The active map and its rivals at the present counts, with lists cut to `limit`."""
@@ -446,29 +432,6 @@ class Learner:
         learner = cls.__new__(cls)
         learner._adopt(saving.load(snapshot, settings, accept_loss))
         return learner
-
-
-def _text(value: Scalar | None) -> str | None:
-    return None if value is None else symbol_text(value)
-
-
-def _column(values: Iterable[Any], kinds: set[type], convert: Callable[[Any], Any]) -> list[Any]:
-    """The values as a list, each converted unless all are of these kinds already."""
-    given = values.tolist() if isinstance(values, np.ndarray) else list(values)
-    return given if set(map(type, given)) <= kinds else list(map(convert, given))
-
-
-def _sides(sides: Iterable[Side | None]) -> list[Any]:
-    given: list[Any] = list(sides)
-    if set(map(type, given)) <= {dict, type(None)}:
-        values = chain.from_iterable(map(dict.values, filter(None, given)))
-        if set(map(type, values)) <= {str}:
-            return given
-    return list(map(_side_texts, given))
-
-
-def _side_texts(side: Side | None) -> dict[str, str] | None:
-    return {name: symbol_text(v) for name, v in side.items() if v is not None} if side else None
 
 
 def _checked(steps: int) -> int:

@@ -19,6 +19,7 @@ from streamphi.reports.layout import (
     symbol,
 )
 from streamphi.reports.wording import duration, heaviest, percent
+from streamphi.stream.recent_alerts import is_new_normal
 
 KINDS = {
     "target": "Warning",
@@ -36,17 +37,14 @@ _SECOND_EXPECTED = 0.1  # The chance from which a second expected symbol is name
 
 
 def kind_of(alert: Alert) -> str:
-    return KINDS["new_normal" if _is_notice(alert) else alert.kind]
-
-
-def _is_notice(alert: Alert) -> bool:
-    """A clearing with a message says that the fault was accepted, and not that it was mended."""
-    return alert.state == "cleared" and bool(alert.message)
+    return KINDS["new_normal" if is_new_normal(alert) else alert.kind]
 
 
 def alert_sentence(alert: Alert) -> Part:
     """An alert's kind, its key and its cause."""
-    kind = strong(kind_of(alert), alert.state == "cleared" and not _is_notice(alert) and " cleared")
+    kind = strong(
+        kind_of(alert), alert.state == "cleared" and not is_new_normal(alert) and " cleared"
+    )
     cause = span(_cause(alert))
     return span(kind, for_key(alert.key), bool(cause.content) and [": ", cause])
 

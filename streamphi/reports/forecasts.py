@@ -130,8 +130,11 @@ def headline(prediction: Prediction, since: float | None, now: float) -> Part | 
         return sentence(_readings_verdict(prediction), ".", tone="headline")
     else:
         return None
+    # The wait is for any event. The likeliest symbol may be a slow one, and come much later.
     whose, timing = not seen and for_key(prediction.key), due(prediction, since, now)
-    return sentence(seen, coming, whose, timing and f", {timing}", ".", tone="headline")
+    return sentence(
+        seen, coming, whose, timing and f"; the next event is {timing}", ".", tone="headline"
+    )
 
 
 def _readings_verdict(prediction: Prediction) -> Content:

@@ -19,22 +19,36 @@ def migrate(store: Store, settings: Settings, *, accept_loss: bool) -> None:
     """Store anew each stream of format 1, which kept no summaries.
 
     Each is one transaction, and both formats can be read, so an interruption loses nothing.
+    A damaged one stays as it is and is tried at the next start. That raises if all are damaged.
     """
     if store.catalogue.notes().get("migrated"):
         return
     query = "SELECT name FROM streams WHERE id NOT IN (SELECT stream FROM summaries)"
     if names := store.catalogue.rows(query):
         log.info("Converting %d stream(s) from an earlier release, once", len(names))
+    damaged = []
     for (name,) in names:
-        tail = store.catalogue.tail(name)
-        assert tail is not None
-        found = store.load(tail, settings.for_stream(name), accept_loss=accept_loss)
-        if found.damaged or found.lost:
-            store.set_aside(found)
-        for fault in found.faults:
-            log.error("Stream %.100r: a fault in streamphi", name, exc_info=fault)
-        store.save(found.stream)
-    store.journal.next.notes["migrated"] = True
+        try:
+            _store_anew(store, name, settings.for_stream(name), accept_loss)
+        except Damaged as error:
+            damaged.append(error)
+    if damaged and len(damaged) == store.journal.count:
+        raise damaged[0]
+    for problem in damaged:
+        log.error("Not converted: %s", problem)
+    if not damaged:
+        store.journal.next.notes["migrated"] = True
+
+
+def _store_anew(store: Store, name: str, settings: ModelSettings, accept_loss: bool) -> None:
+    tail = store.catalogue.tail(name)
+    assert tail is not None
+    found = store.load(tail, settings, accept_loss=accept_loss)
+    if found.damaged or found.lost:
+        store.set_aside(found)
+    for fault in found.faults:
+        log.error("Stream %.100r: a fault in streamphi", name, exc_info=fault)
+    store.save(found.stream)
 
 
 def models_note(settings: Settings) -> list[list[str]]:

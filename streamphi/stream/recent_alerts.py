@@ -9,12 +9,13 @@ from streamphi.core.values import Alert, Stored
 
 _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Alert).decode
 _ENTRY_BYTES = 130  # What Python adds to each: a tuple, a number and the head of the bytes.
+_ACCEPTING = ("session", "reading", "rate")
 KEPT_ALERTS, KEPT_BYTES = 100, 32_768  # Of each kind. The latest is kept whatever its size.
 
 
 def is_new_normal(alert: Alert) -> bool:
-    """Whether this is the notice that a kind of session now counts as normal."""
-    return alert.state == "cleared" and alert.signature is not None
+    """Whether this is the notice that a fault was accepted as normal, and not mended."""
+    return alert.state == "cleared" and alert.kind in _ACCEPTING and bool(alert.message)
 
 
 class RecentAlerts(Stored):

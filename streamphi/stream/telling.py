@@ -114,6 +114,6 @@ def _lacks_its_alert(alert: Alert) -> bool:
 def _new_normal(notice: Alert) -> list[Alert]:
     """Nobody is paged for a clearing, so the notice of a new normal also raises a brief alert."""
     alert = replace(notice, kind="new_normal", state="raised", alert_ids=None)
-    alert.alert_id = alert_id(replace(alert, symbol=alert.signature))
+    alert.alert_id = alert_id(replace(alert, symbol=alert.signature or alert.symbol))
     cleared = Alert(kind="new_normal", state="cleared", seq=alert.seq, time=alert.time)
     return [alert, replace(cleared, alert_ids=[alert.alert_id])]

@@ -1,5 +1,6 @@
 """Mutes hold back publishing and not the history. They and labels can be listed and undone."""
 
+import random
 import time
 
 from streamphi import Learner
@@ -76,6 +77,17 @@ async def test_a_label_shows_in_the_history_until_it_is_taken_back(new_rig):
     )
     await rig.ask("unlabel", signature=alert["signature"])
     assert ((await rig.ask("labels"))["data"], await listed(rig, "label")) == ([], [None])
+
+
+async def test_a_reading_that_is_accepted_raises_a_new_normal_too(new_rig):
+    rig = await new_rig(model={"alerts": ["reading"]})
+    for n in range(700):  # One every ten minutes.
+        temp = (60 if n < 500 else 120) + random.Random(n).random()
+        await rig.feed("a", {"key": "oven", "readings": {"temp": temp}}, 1.7e9 + 600 * n)
+    *_, notice, news, end = rig.connection.published["streamphi/alerts/a"]
+    assert (notice["kind"], notice["state"]) == ("reading", "cleared")
+    assert (news["kind"], news["key"], news["readings"]) == ("new_normal", "oven", ["temp"])
+    assert end["alert_ids"] == [news["alert_id"]]
 
 
 async def test_a_new_normal_raises_an_alert_even_while_sessions_are_muted(new_rig):

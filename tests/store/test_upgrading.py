@@ -1,6 +1,8 @@
 """A state directory of the first release becomes one of this release, and loses nothing."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -47,6 +49,26 @@ def test_an_interrupted_migration_loses_nothing_and_goes_on(folder, monkeypatch,
     with Store(folder) as store:
         upgrading.migrate(store, Settings(), accept_loss=False)
         assert store.journal.sums["events"] == 900
+    assert knowledge(folder) == before
+
+
+def test_a_damaged_stream_waits_for_a_repair_and_the_others_are_converted(folder, caplog):
+    def converted():
+        with Store(folder) as store:
+            upgrading.migrate(store, Settings(), accept_loss=False)
+            store.commit(store.journal.take())
+            return len(store.catalogue.latest(10))
+
+    def change_checksums(by):
+        with closing(sqlite3.connect(folder / database.FILE)) as db, db:
+            db.execute("UPDATE journal SET checksum = checksum + ? WHERE stream = 1", [by])
+
+    before = knowledge(folder)
+    change_checksums(1)
+    assert converted() == 2
+    assert f"Not converted: stream {before[0][0]!r}" in caplog.text
+    change_checksums(-1)
+    assert converted() == 3
     assert knowledge(folder) == before
 
 

@@ -30,6 +30,7 @@ from streamphi.core.kit.tables import new
 from streamphi.core.rows.batch import NO_TRAITS, Rows
 from streamphi.core.rows.layout import BLANK_ROW, CLOSE, EVENTS
 from streamphi.core.stage import Setup, Stage
+from streamphi.core.symbols.fields.values import TEXTS, value_of
 from streamphi.core.values import Stored
 
 MOST_NAMED = 32  # Values of a field that an explanation can name.
@@ -51,10 +52,8 @@ def _meaning(text: str | None) -> tuple[float, float]:
     if text is None:
         return math.nan, math.nan
     category = 1 + crc32(text.encode(errors="replace")) % (NUMBER - 1)
-    try:
-        return category, float(text)
-    except ValueError:
-        return category, math.nan
+    value = value_of(text)
+    return category, value if value < TEXTS else math.nan
 
 
 class Attributes(Stage[AttributeTables]):

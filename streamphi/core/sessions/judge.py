@@ -13,36 +13,33 @@ from streamphi.core.sessions.admission import (
     Suspects,
     common_share,
 )
+from streamphi.core.sessions.blame import Blame
 from streamphi.core.sessions.kinds import Counts, Kind, Kinds, Pair, Symbols
 from streamphi.core.sessions.session import Session
 from streamphi.core.sessions.signals import (
     EXTRA,
     FAR,
-    FEWER,
     LACKS,
     MISSING,
-    MORE,
     ORDER,
     PAIR,
     SET,
     SHORT,
     STRONG,
     SYMBOL,
-    TIED,
+    Fired,
     Noise,
     Reason,
 )
 from streamphi.core.sessions.strangest import Strangest
 from streamphi.core.sessions.verdicts import Verdict, kind_signature, symbol_signature
-from streamphi.core.values import Stored, SymbolCount, checked_signature
+from streamphi.core.values import Stored, checked_signature
 
 MOST_LABELS, LABEL_BYTES = 10_000, 100  # Far more than people give by hand.
 REVIEW_EVERY = 256  # Sessions. A review costs about as much as a few of them.
 LAPSE = 2000  # Sessions without a release's kind, after which it counts as rolled back.
 FEW_KINDS = 64  # With more, a rare kind is nothing special.
 LABELLED, STRANGE = "labelled abnormal", "among the most surprising of recent sessions"
-
-Fired = dict[str, list[Reason]]
 
 
 class Saved(Stored):
@@ -65,6 +62,7 @@ class Judge:
         self._noise, self.labels, self._rate = saved.noise, saved.labels, false_alarm_rate
         self._number, self._trusted, self._warm = saved.number, saved.trusted, saved.warm
         self._tolerances = signals.tolerances(self._rate, self._trusted)
+        self._blame = Blame(self.normal, self._suspects)
         self.plain: set[str] = set()
         self._strangest, self._spared = Strangest(saved.scores, self._rate), saved.spared
 
@@ -184,11 +182,11 @@ class Judge:
         if not self.plain.issuperset(symbols):
             for symbol in counts:
                 if self._label_of(symbol) is False:
-                    return self._compared(symbol_signature(symbol), symbols, LABELLED)
+                    return self._blame.compared(symbol_signature(symbol), symbols, LABELLED)
             unknown = [symbol for symbol in counts if symbol not in self.normal.holders]
         label = self.labels.get(kind_signature(symbols)) if self.labels else None
         if label is False:
-            return self._compared(kind_signature(symbols), symbols, LABELLED)
+            return self._blame.compared(kind_signature(symbols), symbols, LABELLED)
 
         fired = self._fired(symbols, counts, pairs, unknown)
         pardoned = [symbol for symbol in unknown if self._label_of(symbol)]
@@ -223,7 +221,7 @@ class Judge:
         if kind is None:
             short = not normal.holds_a_kind(symbols)
             wanted = self._quiet(SET) or (short and self._quiet(SHORT))
-            reasons = self._differences(symbols) if wanted else []
+            reasons = self._blame.differences(symbols) if wanted else []
             if short:
                 fired[SHORT] = [reason for reason in reasons if reason[0] == MISSING]
             if lacking := normal.lacking(symbols):
@@ -252,11 +250,11 @@ class Judge:
     ) -> Verdict | None:
         against = self._against(fired) if fired else fired
         if SYMBOL in against:
-            verdict = self._compared(symbol_signature(against[SYMBOL][0][1]), symbols)
+            verdict = self._blame.compared(symbol_signature(against[SYMBOL][0][1]), symbols)
         elif against.keys() & {SHORT, LACKS, SET}:
-            verdict = self._compared(kind_signature(symbols), symbols)
+            verdict = self._blame.compared(kind_signature(symbols), symbols)
         elif against:
-            verdict = self._miscounted(symbols, counts, against)
+            verdict = self._blame.miscounted(symbols, counts, against)
         elif strange:
             rare = self.normal.rare_among(counts)
             verdict = Verdict(kind_signature(symbols), extra=rare, remark=STRANGE)
@@ -291,7 +289,8 @@ class Judge:
         if not against:
             return False
         reasons = list(dict.fromkeys(chain(*against.values())))
-        strongest, nearest = next(iter(against)), self.normal.kinds.get(self._nearest(symbols))
+        strongest = next(iter(against))
+        nearest = self.normal.kinds.get(self._blame.nearest(symbols))
         if reasons[0] not in suspects.all and self._turns_noisy(strongest):
             return not self._against(fired)
         # After a clean start, what a strong signal finds is a fault even if it was always there.
@@ -354,48 +353,7 @@ class Judge:
         self._suspects.lapse(before)
         self.plain.clear()
 
-    # Against the nearest normal kind
-
-    def _nearest(self, symbols: Symbols) -> Symbols:
-        if symbols in self.normal.kinds:
-            return symbols
-        admitted = self._suspects.admitted
-        may_add, may_lack = ({s for h, s in admitted if h == how} for how in (EXTRA, MISSING))
-        return self.normal.nearest(symbols, may_add, may_lack)
-
-    def _differences(self, symbols: Symbols) -> list[Reason]:
-        nearest = self._nearest(symbols)
-        missing = [(MISSING, symbol) for symbol in sorted(nearest - symbols)]
-        return missing + [(EXTRA, symbol) for symbol in sorted(symbols - nearest)]
-
-    def _compared(self, signature: str, symbols: Symbols, remark: str = "") -> Verdict:
-        nearest = self._nearest(symbols)
-        if nearest - symbols and symbols - nearest:  # That it stopped short is the plainer account.
-            nearest = min(filter(symbols.issubset, self.normal.kinds), key=len, default=nearest)
-        return Verdict(
-            signature, sorted(nearest - symbols), sorted(symbols - nearest), remark=remark
-        )
-
-    def _miscounted(self, symbols: Symbols, counts: Counts, against: Fired) -> Verdict:
-        """Order is left out where counts are wrong, since it is then only their echo."""
-        order, kind = against.pop(PAIR, []), self.normal.kinds.get(symbols)
-        reasons = sorted(set(chain(*against.values()))) or sorted(order)
-        verdict = Verdict(kind_signature(symbols, tuple(reasons)))
-        for how, symbol in reasons:
-            if how in (MORE, FEWER):
-                tied = (how, symbol) in against.get(TIED, ())
-                usual = self._usual(symbol, counts, kind, tied)
-                verdict.counts[symbol] = SymbolCount(counts[symbol], usual)
-            else:
-                first, _, second = symbol.partition("\n")
-                verdict.order.append((first, second))
-        return verdict
-
-    def _usual(self, symbol: str, counts: Counts, kind: Kind | None, tied: bool) -> tuple[int, int]:
-        if kind is None:
-            return 1, self.normal.most[symbol]
-        partner = counts[kind.tied[symbol]]
-        return (partner, partner) if tied else (kind.low[symbol], kind.high[symbol])
+    # What it tells
 
     def notes(self) -> list[str]:
         """What keeps verdicts from working well on this stream, in words."""

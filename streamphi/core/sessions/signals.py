@@ -16,6 +16,7 @@ STRONG = SYMBOL, SHORT, LACKS
 FAR, FIXED, TIED, RANGE, PAIR = "far", "fixed", "tied", "range", "pair"
 
 Reason = tuple[str, str]
+Fired = dict[str, list[Reason]]  # By signal.
 """How a session differs, and in which symbol."""
 EXTRA, MISSING, MORE, FEWER, ORDER = "extra", "missing", "more", "fewer", "order"
 

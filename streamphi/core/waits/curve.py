@@ -32,8 +32,9 @@ _NONE = np.array(None)
 def _listed(readings: Array) -> list[Waits]:
     if len(readings) == 1:
         return [none_for_nan(readings[0].tolist())]
-    unknown = np.isnan(readings)
-    listed: list[Waits] = (np.where(unknown, _NONE, readings) if unknown.any() else readings).tolist()
+    if (unknown := np.isnan(readings)).any():
+        readings = np.where(unknown, _NONE, readings)
+    listed: list[Waits] = readings.tolist()
     return listed
 
 
