@@ -185,7 +185,7 @@ def test_warnings_recover_when_the_sure_sign_changes():
     alerts = learner.learn(sorted(events, key=lambda event: event.time)).alerts
     spans = [(a.time, b.time) for a, b in zip(alerts[::2], alerts[1::2], strict=False)]
     warned = [any(start < fault <= end for start, end in spans) for fault in faults]
-    assert sum(warned[90:120]) >= 10 and sum(warned[120:]) >= 27
+    assert sum(warned[90:120]) >= sum(warned[:30]) - 3 and sum(warned[120:]) >= 27
 
 
 def test_the_chance_of_being_late_is_the_share_of_like_cases_that_were():

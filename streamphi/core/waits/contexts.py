@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from streamphi.core.kit.compiling import Array, Item, helper, widened
+from streamphi.core.kit.compiling import Array, Item, helper, shared, widened
 from streamphi.core.kit.hashing import scatter
 from streamphi.core.rows.layout import NO_SYMBOL, WEEK_MINUTES
 from streamphi.core.waits import state as kind
@@ -24,6 +24,12 @@ _DOUBLINGS = np.array([max(n.bit_length() - 1, 0) for n in range(OLDEST + 2)])  
 def context(of: int, small: int, codes: int) -> int:
     """Its kind, a number below 128 and up to three codes, packed so that they can be read back."""
     return (of - 256) << 55 | (small & 127) << 48 | codes
+
+
+@shared
+def kind_of(packed: Item) -> Item:
+    """The kind of a context, or of each in an array."""
+    return (packed >> 55) + 256
 
 
 @helper

@@ -9,6 +9,7 @@ import math
 
 from streamphi.core.kit.compiling import Array, helper, widened
 from streamphi.core.rows.layout import BLANK
+from streamphi.core.waits.contexts import kind_of
 from streamphi.core.waits.hazard import (
     LEAST_STRETCHES,
     SUREST,
@@ -26,6 +27,7 @@ from streamphi.core.waits.state import (
     CHAIN,
     ENDED,
     LAST,
+    LATELY,
     NEXT,
     REACHED,
     RECENT,
@@ -40,9 +42,10 @@ LONGEST_LEAD = 10.0  # In nats. The chain starts so far ahead, and either can al
 STEADY_FROM = 256  # Waits in one bin, and none in any other.
 FEW_OPEN = 5  # So few keys that have yet to end make no way unknown.
 MANY_OPEN = 0.25  # Times the questions that were settled.
-# Once a horizon is so many nats behind the base rate, its signs have changed. Then each context
-# keeps this many answers' worth, so that the new signs show as soon as in a new stream.
-CHANGED_BEHIND, KEPT_AFTER_CHANGE = 5.0, 4.0
+# Once a horizon is so many nats behind the base rate, its signs have changed. Then each symbol that
+# came lately keeps this many answers' worth, so that new signs show as soon as in a new stream. The
+# other contexts keep all: in a real home, one odd day would cost them what weeks had taught.
+CHANGED_BEHIND, KEPT_AFTER_CHANGE = 4.0, 4.0
 DIRECT, TOLD = -2, -1  # What follows the inputs.
 
 
@@ -158,6 +161,8 @@ def _forget_signs(c: Arrays) -> None:
     for horizon in c.horizons:
         horizon.behind = 0.0
     for row in range(BASE + 1, c.head[0].rows):
+        if kind_of(c.contexts[row]) != LATELY:
+            continue
         share = KEPT_AFTER_CHANGE / max(c.counts[row, REACHED, 0] + 0.0, KEPT_AFTER_CHANGE)
         for edge in range(len(c.edges)):
             c.counts[row, REACHED, edge] *= share

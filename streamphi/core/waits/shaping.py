@@ -13,6 +13,7 @@ from streamphi.core.kit.packing import Section, below, pack, require, stored_col
 from streamphi.core.kit.tables import POOL, Recodings
 from streamphi.core.symbols.engine.counting import UNSEEN
 from streamphi.core.waits import state as kind
+from streamphi.core.waits.contexts import kind_of
 from streamphi.core.waits.following import MOST_ROWS, index
 from streamphi.core.waits.questions import LONGEST_LEAD
 from streamphi.core.waits.state import (
@@ -211,7 +212,7 @@ def compacted(c: Arrays) -> Arrays:
 def recoded(c: Arrays, recodings: Recodings) -> Arrays:
     """What was learnt follows its symbols to their new codes, or is forgotten with them."""
     contexts = c.contexts[: c.head["rows"][0]]
-    kinds, codes = (contexts >> 55) + 256, contexts.view("<u2").reshape(-1, 4)
+    kinds, codes = kind_of(contexts), contexts.view("<u2").reshape(-1, 4)
     kinds[: BASE + 1], kept = kind.QUIET, np.ones(len(contexts), bool)
     for column, table in recodings.items():
         if column == 0:
