@@ -101,7 +101,7 @@ class _Printer:
             return None
         if kind == "alerts":
             alert = decode(payload, type=Alert)
-            return alert.kind != "new_normal" and alerts.alert_line(alert)  # Its notice came first.
+            return not alerts.goes_with_new_normal(alert) and alerts.alert_line(alert)
         if kind == "maps":
             return ["map ", maps.map_title(decode(payload, type=MapReport))]
         prediction = decode(payload, type=Prediction)

@@ -48,6 +48,8 @@ class Alertmanager:
                 try:
                     if url := self._config.settings.alerts.alertmanager:
                         await self._round(session, f"{url}/api/v2/alerts")
+                    else:  # A reload may have taken away one that was failing.
+                        self._firing, status.alertmanager_failing = set(), False
                 except Exception as error:  # Whatever it is, the streams must go on.
                     self._failed(error)
                 else:

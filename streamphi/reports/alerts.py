@@ -36,26 +36,29 @@ KINDS = {
 _SECOND_EXPECTED = 0.1  # The chance from which a second expected symbol is named.
 
 
-def kind_of(alert: Alert) -> str:
-    return KINDS["new_normal" if is_new_normal(alert) else alert.kind]
+def goes_with_new_normal(alert: Alert) -> bool:
+    """Whether this is the clearing before or after a `new_normal` alert, and so says no more."""
+    return is_new_normal(alert) or (alert.kind == "new_normal" and alert.state == "cleared")
 
 
 def alert_sentence(alert: Alert) -> Part:
     """An alert's kind, its key and its cause."""
-    kind = strong(
-        kind_of(alert), alert.state == "cleared" and not is_new_normal(alert) and " cleared"
-    )
+    kind = strong(KINDS[alert.kind], alert.state == "cleared" and " cleared")
     cause = span(_cause(alert))
     return span(kind, for_key(alert.key), bool(cause.content) and [": ", cause])
 
 
+def signature_of(alert: Alert) -> Content:
+    """What to add to a line in a terminal, so that the kind of session can be labelled."""
+    return alert.signature and span(" (signature ", name(alert.signature), ")")
+
+
 def alert_line(alert: Alert) -> Part:
     """The line that `watch` prints."""
-    signature = alert.signature and span(" (signature ", name(alert.signature), ")")
     outcome = alert.came_true is not None and (
         "; it came true" if alert.came_true else "; it did not come true"
     )
-    return span(alert_sentence(alert), signature, outcome, tone=alert.state)
+    return span(alert_sentence(alert), signature_of(alert), outcome, tone=alert.state)
 
 
 def alert_list(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from streamphi.reports.alerts import KINDS, alert_facts, alert_sentence
+from streamphi.reports.alerts import KINDS, alert_facts, alert_sentence, signature_of
 from streamphi.reports.forecasts import for_key
 from streamphi.reports.layout import (
     Content,
@@ -75,8 +75,7 @@ def history_table(page: Page) -> Iterator[Part]:
 
     def row(alert: Filed) -> list[Content]:
         noted: Content = alert.note and ["note: ", name(alert.note)]
-        signature: Content = alert.signature and [" (signature ", name(alert.signature), ")"]
-        told = alert_sentence(alert), signature
+        told = alert_sentence(alert), signature_of(alert)
         state = joined(", ", [*_states(alert), noted])
         return [part("clock", data=alert.time), code(alert.alert_id), told, state]
 
@@ -91,7 +90,7 @@ def history_table(page: Page) -> Iterator[Part]:
 def _states(alert: Filed) -> Iterator[str]:
     if alert.standing:
         yield "stands"
-    elif alert.cleared_time is not None:
+    elif alert.cleared_time is not None and alert.kind != "new_normal":  # That mends nothing.
         lasted = round(alert.cleared_time - (alert.time or 0.0))
         yield f"cleared after {duration(lasted)}" if lasted > 0 else "cleared"
     if alert.came_true is not None:

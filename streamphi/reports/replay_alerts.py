@@ -6,7 +6,7 @@ from functools import partial
 from zoneinfo import ZoneInfo
 
 from streamphi.core.values import Alert
-from streamphi.reports.alerts import alert_list
+from streamphi.reports.alerts import alert_list, signature_of
 from streamphi.reports.forecasts import for_key
 from streamphi.reports.layout import Content, Part, heading, lead, name, section, sentence
 from streamphi.reports.sessions import left_out
@@ -17,13 +17,14 @@ TITLES = {
     "reading": "Abnormal readings",
     "rate": "Floods and drops",
     "new_symbol": "New symbols",
+    "new_normal": "Taken as the new normal",
     "session": "Abnormal sessions",
     "unusual": "Unusual events",
     "silence": "Silences",
     "overdue": "Overdue",
     "pattern": "Pattern matches",
 }
-WORDED = ("reading", "rate", "new_symbol")
+WORDED = ("reading", "rate", "new_symbol", "new_normal")
 """The kinds whose `message` says it all. A terminal lists them too."""
 
 
@@ -37,7 +38,8 @@ def printed_alerts(alerts: AlertTally, timezone: str | None) -> Iterator[Part]:
 
     def line(alert: Alert) -> Part:
         when = f"event {alert.seq:,}" if alert.time is None else local(alert.time, timezone)
-        return sentence(when, for_key(alert.key), ": ", name(alert.message or alert.kind))
+        cause = name(alert.message or alert.kind), signature_of(alert)
+        return sentence(when, for_key(alert.key), ": ", cause)
 
     for kind in WORDED:
         kept, raised = alerts.kept(kind)

@@ -1,4 +1,4 @@
-"""A replay's sessions in words: those that were flagged, and the kinds that became normal."""
+"""A replay's sessions in words: those that were flagged, by their signatures."""
 
 from collections.abc import Iterator
 
@@ -6,11 +6,9 @@ from streamphi.reports.layout import Content, Part, code, joined, lead, name, no
 from streamphi.reports.tallies import Flagged, Sessions
 from streamphi.reports.wording import counted
 
-_ADMISSIONS = 10  # The latest. The JSON has more.
-
 
 def session_report(sessions: Sessions, signatures: int) -> Iterator[Content]:
-    """The counts, then so many of the commonest `signatures`, then the latest admissions."""
+    """The counts, and so many of the commonest `signatures`."""
     said = f"{sessions.judged:,} judged, {sessions.flagged:,} flagged"
     if sessions.flagged and sessions.judged:
         said += f" ({sessions.flagged / sessions.judged:.1%})"
@@ -22,11 +20,8 @@ def session_report(sessions: Sessions, signatures: int) -> Iterator[Content]:
     if shown := sessions.signatures[:signatures]:
         yield table(["Flagged", "Signature", "Verdict"], map(_flagged, shown), numbers=[0])
         yield left_out(sessions.flagged - sum(group.count for group in shown), "session")
-    if latest := sessions.admitted[-_ADMISSIONS:]:
-        yield lead(f"Admitted as the new normal: {counted(sessions.kinds_admitted, 'kind')}")
-        rows = ((f"{each.seq:,}", code(each.signature), name(each.message)) for each in latest)
-        yield table(["At event", "Signature", "Verdict"], rows, numbers=[0])
-        yield left_out(sessions.kinds_admitted - len(latest), "kind")
+    if sessions.kinds_admitted:
+        yield note(f"Admitted as the new normal: {counted(sessions.kinds_admitted, 'kind')}.")
 
 
 def left_out(count: int, noun: str) -> Part | None:

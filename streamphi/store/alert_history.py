@@ -42,7 +42,10 @@ class Search(NamedTuple):
 
 
 class Row(NamedTuple):
-    """An alert with its number in the history, and the wall clock's time when it was raised."""
+    """An alert with its number in the history, and the wall clock's time when it was raised.
+
+    For one that a mute held back and then released, that is the time of the release.
+    """
 
     number: int
     filed: float
@@ -162,6 +165,14 @@ class AlertHistory:
         """The rows of the alerts that stand and are not muted."""
         query = "SELECT json_group_array(id) FROM alerts WHERE standing AND NOT muted"
         return msgspec.json.decode(self._one(query, {}), type=list[int])
+
+    def acknowledged(self, stream: str) -> dict[str, str | None]:
+        """The ids of a stream's standing alerts that were acknowledged, each with any note."""
+        query = (
+            "SELECT json_group_object(alert_id, note) FROM alerts INDEXED BY alerts_standing"
+            f" WHERE standing AND stream = {_STREAM} AND acknowledged IS NOT NULL"
+        )
+        return msgspec.json.decode(self._one(query, {"stream": stream}), type=dict[str, str | None])
 
     def lately(self, kind: str, since: float, limit: int) -> list[int]:
         """The rows of a kind's latest alerts that were published after a wall clock's time."""

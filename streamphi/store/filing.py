@@ -122,7 +122,9 @@ class Filing:
         )
         released = [name for name in standing if stored.get(name) and name not in entry.muted]
         mine = f"stream = {stream} AND +standing AND alert_id IN (?)"
-        for_each(db, f"UPDATE alerts SET muted = 0 WHERE {mine}", released)
+        # They are published only now, and Alertmanager is told of what was published lately.
+        published = f"muted = 0, filed = max(filed, {entry.at!r})"
+        for_each(db, f"UPDATE alerts SET {published} WHERE {mine}", released)
         db.execute("DELETE FROM labels WHERE stream = ?", (stream,))
         put(db, "labels", [(stream, *label) for label in entry.labels.items()])
 

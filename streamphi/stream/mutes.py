@@ -2,6 +2,7 @@
 
 A period is met by the wall clock or by the stream's own, which is `offset` seconds ahead of it.
 An alert that still stands when its mute ends is published then, so a mute hides no lasting fault.
+A fault that becomes the new normal stands no longer, so its `new_normal` alert stands in its place.
 """
 
 import math
@@ -14,7 +15,8 @@ from streamphi.core.values import Alert, Stored
 
 MOST_MUTES = 1000  # Years of weekends and holidays, planned ahead.
 _MEMORY_SECONDS = 90 * 86_400  # A silence that began before a mute is judged only when it ends.
-_MUTE_BYTES, _HELD_BYTES = 400, 100
+MOST_NEWS = 100  # Held `new_normal` alerts. Any further ones are only in the history.
+_MUTE_BYTES, _HELD_BYTES, _NEWS_BYTES = 400, 100, 800
 
 
 class Mute(Stored, kw_only=True):
@@ -53,6 +55,7 @@ class Mutes(Stored):
     all: dict[str, Mute] = {}
     held: dict[str, None] = {}  # Alerts' ids.
     holding: dict[str, float] = {}  # The mutes that hold them, with their ends by the wall clock.
+    news: list[Alert] = []  # The held `new_normal` alerts, of which the learner knows nothing.
 
     def add(self, mute: Mute, now: float) -> None:
         """Raises ValueError if there are too many."""
@@ -123,9 +126,10 @@ class Mutes(Stored):
     def release(self, standing: Iterable[Alert], now: float, offset: float) -> list[Alert]:
         """Give up the held alerts that no mute covers any longer."""
         held, self.held, self.holding = self.held, {}, {}
-        mine = (alert for alert in standing if alert.alert_id in held)
+        mine = (alert for alert in (*standing, *self.news) if alert.alert_id in held)
         return [alert for alert in mine if not self._hold(alert, now, offset, True)]
 
     @property
     def memory_bytes(self) -> int:
-        return _MUTE_BYTES * len(self.all) + _HELD_BYTES * len(self.held)
+        held_bytes = _HELD_BYTES * len(self.held) + _NEWS_BYTES * len(self.news)
+        return _MUTE_BYTES * len(self.all) + held_bytes

@@ -8,6 +8,7 @@ from streamphi.core.learner import Learner
 from streamphi.core.values import Alert
 from streamphi.stream import week
 from streamphi.stream.entries import Entry, Standing, Told, stands
+from streamphi.stream.mutes import MOST_NEWS
 from streamphi.stream.own import Own
 from streamphi.stream.recent_alerts import is_new_normal
 from streamphi.stream.summary import Matches
@@ -50,10 +51,22 @@ class Telling(Struct):
             self.own.week.add(week.RIGHT if alert.came_true else week.WRONG, 1, self.now)
         self._file(alert)
         told = self.own.mutes.clear(alert.alert_ids or [])
-        if told or not alert.alert_ids or is_new_normal(alert):
-            self.published.append(replace(alert, alert_ids=told))
         if is_new_normal(alert):
-            self.tell(_new_normal(alert))
+            self._accept(replace(alert, alert_ids=told))
+        elif told or not alert.alert_ids:
+            self.published.append(replace(alert, alert_ids=told))
+
+    def _accept(self, notice: Alert) -> None:
+        """Tell of a new normal. Under a mute its alert stands, to be published at the end."""
+        news, mutes, place = _new_normal(notice), self.own.mutes, len(self.published)
+        self._raise(news)
+        muted = news.alert_id in mutes.held
+        if notice.alert_ids or not muted:
+            self.published.insert(place, notice)
+        if muted and len(mutes.news) < MOST_NEWS:
+            mutes.news.append(news)
+        else:
+            self._clear(_end_of(news))
 
     def _file(self, alert: Alert, muted: bool = False, trail: list[str] | None = None) -> None:
         if alert.time is None:
@@ -76,6 +89,9 @@ class Telling(Struct):
             for alert in mutes.release(self.learner.raised(), now, offset):
                 self._publish(alert)
             self.settle()
+            ended = [news for news in mutes.news if news.alert_id not in mutes.held]
+            mutes.news = [news for news in mutes.news if news.alert_id in mutes.held]
+            self.tell([*map(_end_of, ended)])
 
     def settle(self) -> None:
         """File what stands, and the labels."""
@@ -84,8 +100,8 @@ class Telling(Struct):
 
 
 def standing(own: Own, learner: Learner, now: float | None) -> Standing:
-    muted = frozenset(own.mutes.held)
-    return Standing(own.alerts.added, learner.raised(), now or 0.0, muted, learner.labels())
+    alerts, muted = [*learner.raised(), *own.mutes.news], frozenset(own.mutes.held)
+    return Standing(own.alerts.added, alerts, now or 0.0, muted, learner.labels())
 
 
 def catching_up(own: Own, learner: Learner, filed: int | None) -> list[Entry]:
@@ -97,7 +113,9 @@ def catching_up(own: Own, learner: Learner, filed: int | None) -> list[Entry]:
     for number, alert in own.alerts.numbered(after=filed or 0):
         if alert.alert_id is None and alert.state == "raised":  # Format 2 had no ids.
             alert.alert_id = alert_id(alert)
-        told = [alert, *_new_normal(alert)] if _lacks_its_alert(alert) else [alert]
+        told = [alert]
+        if _lacks_its_alert(alert):
+            told += [news := _new_normal(alert), _end_of(news)]
         entries += [Told(number, each, alert.time or 0.0) for each in told]
     settled = standing(own, learner, own.last_event_time)
     if entries or settled.alerts or settled.labels or filed is not None:
@@ -111,9 +129,13 @@ def _lacks_its_alert(alert: Alert) -> bool:
     return is_new_normal(alert) and alert.alert_ids is None
 
 
-def _new_normal(notice: Alert) -> list[Alert]:
+def _new_normal(notice: Alert) -> Alert:
     """Nobody is paged for a clearing, so the notice of a new normal also raises a brief alert."""
     alert = replace(notice, kind="new_normal", state="raised", alert_ids=None)
     alert.alert_id = alert_id(replace(alert, symbol=alert.signature or alert.symbol))
-    cleared = Alert(kind="new_normal", state="cleared", seq=alert.seq, time=alert.time)
-    return [alert, replace(cleared, alert_ids=[alert.alert_id])]
+    return alert
+
+
+def _end_of(news: Alert) -> Alert:
+    ids = [news.alert_id or ""]
+    return Alert(kind=news.kind, state="cleared", seq=news.seq, time=news.time, alert_ids=ids)

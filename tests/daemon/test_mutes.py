@@ -121,3 +121,26 @@ async def test_a_planned_holiday_is_quiet_in_a_backlog_and_a_shorter_gap_afterwa
     rig.registry.apply(rig.registry.find("a"), Advance(now + 3600, 1.0))
     await rig.settle()
     assert len(raised(rig)) == 1
+
+
+async def test_a_fault_that_is_accepted_under_a_mute_is_told_when_the_mute_ends(tmp_path):
+    tables = {"model": {"alerts": ["reading"]}, "requests": ALLOWED}
+    start, end = 1.7e9, 1.7e9 + 600 * 700
+    async with rigged(tmp_path, **tables) as rig:
+        for n in range(700):
+            temp = (60 if n < 500 else 120) + random.Random(n).random()
+            await rig.feed("a", {"key": "oven", "readings": {"temp": temp}}, start + 600 * n)
+            if n == 0:
+                await rig.ask("mute", time=start, until=end)
+        assert not rig.connection.published["streamphi/alerts/a"]
+        await rig.sleep_all()
+
+    async with rigged(tmp_path, **tables) as rig:
+        assert await listed(rig, "muted", kind="new_normal") == [True]
+        rig.registry.apply(rig.registry.find("a"), Advance(end, 1.0, None))
+        await rig.settle()
+        news, cleared = rig.connection.published["streamphi/alerts/a"]
+        assert (news["kind"], news["key"]) == ("new_normal", "oven")
+        assert cleared["alert_ids"] == await listed(rig, kind="new_normal") == [news["alert_id"]]
+        assert not any(await listed(rig, "standing"))
+        assert len(rig.history.lately("new_normal", end - 600, 10)) == 1  # For Alertmanager.

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from streamphi.core.values import Alert
-from streamphi.reports.alerts import alert_line
+from streamphi.reports.alerts import alert_line, goes_with_new_normal
 from streamphi.reports.forecasts import coming_next, due, headline, prediction_line
 from streamphi.views.terminal import line
 from tests.wire.test_outputs import PREDICTION
@@ -52,7 +52,10 @@ def test_an_alert_names_what_it_is_about(kind, fields, told):
 
 def test_the_new_normal_does_not_read_as_a_mended_fault():
     notice = Alert(kind="session", state="cleared", seq=1, signature="0a", message="has\x1bcache")
-    assert line(alert_line(notice)).plain == "New normal: has\\x1bcache (signature 0a)"
+    news = replace(notice, kind="new_normal", state="raised")
+    told = [notice, news, Alert(kind="new_normal", state="cleared", seq=1)]
+    lines = [line(alert_line(alert)).plain for alert in told if not goes_with_new_normal(alert)]
+    assert lines == ["New normal: has\\x1bcache (signature 0a)"]
 
 
 @pytest.mark.parametrize(
