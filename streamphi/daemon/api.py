@@ -16,14 +16,17 @@ from aiohttp import web
 from msgspec.structs import replace
 
 from streamphi.core.ranked import SURPRISE, RankedKeys, UnknownRanking
+from streamphi.core.values import Prediction
 from streamphi.daemon.config import Config
 from streamphi.daemon.key_search import find_keys
 from streamphi.daemon.registry import Registry
 from streamphi.daemon.status import SKIPS, SkipSource, Status
 from streamphi.reports import documents, live
 from streamphi.reports.overview import found_keys, overview
+from streamphi.reports.readings_card import traces_card
 from streamphi.settings import Settings
 from streamphi.store import StoreError
+from streamphi.store.alert_history import AlertHistory
 from streamphi.store.catalogue import Listed
 from streamphi.stream.stream import Stream
 from streamphi.views import map_document
@@ -65,6 +68,7 @@ class Api:
             web.get("/page/stream", self._stream_cards),
             web.get("/page/found", self._found_keys),
             web.get("/page/keys", self._keys_card),
+            web.get("/page/traces", self._traces_card),
             web.get("/page/map", self._map),
         ]
 
@@ -161,8 +165,22 @@ class Api:
         return _json(msgspec.json.encode(overview(self._state(), listed, chosen)))
 
     async def _stream_cards(self, request: web.Request) -> web.Response:
-        key = request.query.get("key") or None
-        return await self._read(request, lambda s: live.stream_cards(s, key, time.time()))
+        key, name = request.query.get("key") or None, self._name(request)
+        history = AlertHistory(self._registry.threads_catalogue)
+        try:
+            noted = await asyncio.to_thread(history.acknowledged, name)
+        except StoreError:  # The history's own card tells of that.
+            noted = {}
+        return await self._read(request, lambda s: live.stream_cards(s, key, time.time(), noted))
+
+    async def _traces_card(self, request: web.Request) -> web.Response:
+        key, name = request.query.get("key") or None, self._name(request)
+        answer = await self._answer(
+            request, lambda s: s.learner.predict(key or s.learner.latest_key)
+        )
+        prediction = msgspec.json.decode(answer, type=Prediction)
+        traces = self._status.readings.look_at(name, prediction)
+        return _json(msgspec.json.encode(traces_card(traces, prediction.key, time.time())))
 
     async def _keys_card(self, request: web.Request) -> web.Response:
         def card(stream: Stream, ranked: RankedKeys) -> object:
@@ -178,21 +196,28 @@ class Api:
                 found = await find_keys(self._registry, text, _FOUND_KEYS + 1)
         return _json(msgspec.json.encode(found_keys(found, _FOUND_KEYS)))
 
-    async def _read(self, request: web.Request, build: Callable[[Stream], object]) -> web.Response:
-        """Answers with the document that `build` makes of the stream that the request names."""
+    def _name(self, request: web.Request) -> str:
         if "name" not in request.query:
             raise web.HTTPBadRequest(text="Name the stream, as in ?name=line1\n")
         if not self._status.started:
             raise web.HTTPServiceUnavailable(text="Still starting\n")
+        return request.query["name"]
+
+    async def _read(self, request: web.Request, build: Callable[[Stream], object]) -> web.Response:
+        return _json(await self._answer(request, build))
+
+    async def _answer(self, request: web.Request, build: Callable[[Stream], object]) -> bytes:
+        """The JSON of the document that `build` makes of the stream that the request names."""
+        name = self._name(request)
 
         def answer(stream: Stream) -> _Answer:
             began = time.thread_time()
             body = msgspec.json.encode(build(stream))
             return _Answer(body, time.monotonic() + (time.thread_time() - began) / _READING_SHARE)
 
-        key = (request.path, *(request.query.get(name) for name in _QUERY))
+        key = (request.path, *map(request.query.get, _QUERY))
         async with self._one_reader:
-            if (awake := self._registry.find(request.query["name"])) is None:
+            if (awake := self._registry.find(name)) is None:
                 raise web.HTTPNotFound(text="No such stream\n")
             kept = self._answers.pop(key, None)
             if kept is None or kept.expires <= time.monotonic():
@@ -203,7 +228,7 @@ class Api:
             self._answers[key] = kept
             if len(self._answers) > _KEPT_ANSWERS:
                 del self._answers[next(iter(self._answers))]
-        return _json(kept.body)
+        return kept.body
 
 
 def _first_event(settings: Settings) -> str | None:

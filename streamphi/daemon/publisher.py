@@ -40,6 +40,8 @@ class Publisher:
             if isinstance(output, Prediction):
                 self._send(topic, _encode(output))
                 predictions += 1
+                if output.readings and isinstance(record, Learn):
+                    status.readings.add(name, output, time.time())
             elif isinstance(output, Alert):
                 deliver(self._topics.alerts(name), _encode(for_json(output)), retain=False)
             else:
@@ -52,6 +54,7 @@ class Publisher:
                 status.latency_seconds.observe((latency,) * predictions)
         elif isinstance(record, Begin):
             deliver(self._topics.maps(name), b"", retain=True)
+            status.readings.forget(name)
         if effects.entries:
             self._journal.next.entries += [(name, entry) for entry in effects.entries]
         if effects.selection_seconds:
@@ -76,6 +79,7 @@ class Publisher:
 
     def removed(self, name: str) -> None:
         self._unsent.pop(self._predictions + name, None)
+        self._status.readings.forget(name)
         for topic in (self._predictions + name, self._topics.maps(name)):
             self._connection.deliver(topic, b"", retain=True)
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from streamphi.daemon.recent_readings import RecentReadings
 from streamphi.mqtt import ConnectionStatus
 from streamphi.wire.skips import Cause
 
@@ -64,6 +65,7 @@ class Status(ConnectionStatus):
     skip_sources: dict[str, dict[str, SkipSource]] = field(default_factory=dict)  # Latest last.
     faults: int = 0  # streamphi's own, whether or not they cost an event.
     reloads: Counter[str] = field(default_factory=Counter)  # applied, refused.
+    readings: RecentReadings = field(default_factory=RecentReadings)
 
     store_problems: dict[str, str] = field(default_factory=dict)  # By what can't be written.
     store_failures: int = 0

@@ -79,6 +79,8 @@ def keys_list(
 def which_keys(ranked: RankedKeys) -> str:
     """Which of the open keys are listed, and in what order."""
     shown = len(ranked.keys)
+    if shown and all(key.score is None for key in ranked.keys):
+        return f"{shown} of {ranked.open:,}, in no order, as there is no evidence yet"
     words = f"the worst {shown} of {ranked.open:,}" if ranked.open > shown else "the worst first"
     return words + ", by surprise beyond what is usual for their length" * (ranked.by == SURPRISE)
 

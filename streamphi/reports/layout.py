@@ -34,6 +34,7 @@ Kind = Literal[
     "row",
     "cell",
     "plot",  # `data` is a `plots.Plot`.
+    "trace",  # `data` is a `plots.TracePlot`.
 ]
 
 

@@ -1,14 +1,14 @@
 """The cards of the daemon's page for one stream, or for one of its keys."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from streamphi.core.ranked import OVERDUE, SURPRISE, OpenKey, RankedKeys
-from streamphi.core.values import Prediction, Waits
+from streamphi.core.values import Alert, Prediction, Waits
 from streamphi.reports import documents, forecasts, keys, plots
 from streamphi.reports.alerts import alert_sentence
 from streamphi.reports.documents import Detail
@@ -16,12 +16,14 @@ from streamphi.reports.key_cards import key_events, reasons
 from streamphi.reports.layout import (
     Content,
     Part,
+    button,
     group,
     item,
     link,
     name,
     note,
     part,
+    prose,
     sentence,
     small,
     span,
@@ -65,8 +67,13 @@ class _Shown(NamedTuple):
     open_key: OpenKey | None
 
 
-def stream_cards(stream: Stream, key: str | None, now: float) -> StreamCards:
-    """`key` is the one that the reader chose. Without it, the forecast is the latest event's."""
+def stream_cards(
+    stream: Stream, key: str | None, now: float, acknowledged: Mapping[str, str | None]
+) -> StreamCards:
+    """`key` is the one that the reader chose. Without it, the forecast is the latest event's.
+
+    `acknowledged` has those alerts' notes, by their ids.
+    """
     detail = documents.detail(stream, now)
     summary, of_key = detail.summary, key is not None
     prediction, since, steps, open_key = _shown(stream, detail, key)
@@ -75,10 +82,11 @@ def stream_cards(stream: Stream, key: str | None, now: float) -> StreamCards:
     skill = summary.skill is not None and f"skill {percent(summary.skill)}; "
     cards: dict[str, Content] = {
         "heading": [_title(detail, key, now), forecasts.headline(prediction, since, now)],
-        "alerts": _standing(stream, key, now),
+        "alerts": _standing(stream, key, now, acknowledged),
         "readings": readings_card(prediction),
         "next": _coming(prediction, since, now, has_symbols),
         "targets": _targets(stream, detail, prediction if of_key else None, now),
+        "targets_hint": not of_key and detail.totals.keys > 0 and "each for the key most at risk",
         "events": of_key and has_symbols and key_events(steps, open_key),
         "reasons": of_key and has_symbols and reasons(stream.learner.explain(key)),
         "recent": not of_key and has_symbols and _recent(detail.recent),
@@ -140,14 +148,30 @@ def _title(detail: Detail, key: str | None, now: float) -> Part:
     return group(title, link(summary.stream, None, "Back to all keys"), tone="title")
 
 
-def _standing(stream: Stream, key: str | None, now: float) -> Iterator[Content]:
-    """Muted alerts are only in the history."""
-    last, held, banners = stream.own.last_event_time, stream.own.mutes.held, []
-    alerts = [a for a in stream.learner.raised() if key in (None, a.key) and a.alert_id not in held]
-    for alert in heapq.nlargest(_BANNERS + _FOLDED, alerts, lambda alert: alert.seq):
+def _standing(
+    stream: Stream, key: str | None, now: float, acknowledged: Mapping[str, str | None]
+) -> Iterator[Content]:
+    """First those that nobody has acknowledged. Muted alerts are only in the history."""
+    last, held = stream.own.last_event_time, stream.own.mutes.held
+
+    def banner(alert: Alert) -> Part:
         if alert.kind == "silence" and last is not None:  # It has gone on since it was raised.
             alert = replace(alert, silent_seconds=round(now - last))
-        banners.append(sentence(alert_sentence(alert), tone="alert"))
+        told, its_id = alert_sentence(alert), alert.alert_id or ""
+        if its_id not in acknowledged:
+            offer = button(
+                "Acknowledge", "acknowledge", {"stream": stream.name, "alert_id": its_id}
+            )
+            return sentence(told, offer, tone="alert", id=its_id)
+        remark = acknowledged[its_id]
+        seen = span("acknowledged", tone="badge"), remark and small(" ", prose(remark))
+        return sentence(told, seen, tone="alert acknowledged", id=its_id)
+
+    alerts = [a for a in stream.learner.raised() if key in (None, a.key) and a.alert_id not in held]
+    first = heapq.nlargest(
+        _BANNERS + _FOLDED, alerts, lambda alert: (alert.alert_id not in acknowledged, alert.seq)
+    )
+    banners = [*map(banner, first)]
     yield banners[:_BANNERS]
     if len(alerts) > _BANNERS:
         unlisted = len(alerts) - len(banners)
@@ -165,7 +189,10 @@ def _coming(
     if forecasts.has_ended(prediction):
         return
     for awaited, waits in (("Next event", prediction.next_in), ("End", prediction.end_in)):
-        if typical := forecasts.wait(waits):
+        if waits and waits[0] is not None and waits[1] is None:
+            least = f"seldom sooner than {duration(waits[0])} after the last event."
+            yield sentence(strong(f"{awaited}: "), least, tone="wait")
+        elif typical := forecasts.wait(waits):
             left = since is not None and forecasts.due(
                 replace(prediction, next_in=waits), since, now
             )
@@ -184,14 +211,14 @@ def _targets(
 ) -> Iterator[Part]:
     """Each target for the chosen key, or else for the key that is most at risk of it."""
     own, records = stream.own, {score.name: score for score in detail.target_scores}
-    for question in detail.targets:
-        riskiest = [] if chosen else stream.learner.keys(question.name, 1)
+    for target in stream.learner.settings.targets:
+        riskiest = [] if chosen else stream.learner.keys(target.name, 1)
         prediction = chosen or (riskiest[0].prediction if riskiest else detail.prediction)
         if prediction.key == detail.prediction.key and own.last_event_time is not None:
             passed = now - max(own.last_event_time, own.refreshed_time or 0.0)
             left = {t: _less(waits, passed) for t, waits in (prediction.targets_in or {}).items()}
             prediction = replace(prediction, targets_in=left)
-        yield target_panel(question, prediction, records.get(question.name))
+        yield target_panel(target, prediction, records.get(target.name))
 
 
 def _less(waits: Waits, seconds: float) -> Waits:

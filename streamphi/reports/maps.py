@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from streamphi.core.flow import FlowMove
+from streamphi.core.flow import Flow, FlowMove
 from streamphi.core.map_report import Candidate, MapReport, StateCounts
 from streamphi.reports.forecasts import share_form
 from streamphi.reports.layout import (
@@ -76,6 +76,33 @@ def map_caption(report: MapReport, rules: int) -> Part:
 def less_used(states: int, share: float) -> str:
     """The states that are left out, with their share of the events."""
     return f"and {states:,} less used" + (f", with {percent(share)} of the events" if share else "")
+
+
+def ring_note(report: MapReport, drawn: list[StateCounts], rules: int) -> str:
+    """What a ring of the busiest states leaves out."""
+    said = f"The {len(drawn)} busiest of {rules:,}"
+    return f"{said}, which had {percent(min(1, report.share_of(drawn)))} of the events."
+
+
+def rules_note(listed: int, rules: int) -> str | None:
+    """What the list of rules leaves out, if anything."""
+    cut = f"The list and its search cover the {listed:,} most used of {rules:,}."
+    return cut if rules > listed else None
+
+
+def flow_note(flow: Flow) -> str:
+    """How to read the flow. The page chooses the arrows, and puts their share for `{drawn}`."""
+    said = "What came right after what. "
+    said += "The coloured path takes the commonest step each time, and ↻ counts repeats. "
+    if any(map(move_wait, flow.moves)):
+        said += "An arrow has its mean wait and that wait's share of all the time; "
+        said += "the dashed ones take the most. "
+    elif any(each.wait_seconds is not None for each in flow.symbols):
+        said += "Waits are typical ones. "
+    said += "Drawn: {drawn} of all moves"
+    if flow.all_symbols > len(flow.symbols):
+        said += f", between the commonest {len(flow.symbols)} of {flow.all_symbols:,} symbols"
+    return f"{said}."
 
 
 def move_wait(move: FlowMove) -> str | None:

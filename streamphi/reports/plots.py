@@ -1,14 +1,15 @@
-"""Plots of a model's scores, as points with their labels. The page scales and draws them."""
+"""Plots of scores and of readings, as points with their labels. The page scales and draws them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from statistics import fmean
 from typing import Literal
 
 from msgspec import Struct
 
 from streamphi.core.values import CalibrationBin, Switch, TargetScore, ThresholdScore
-from streamphi.reports.layout import Part, note, part, sentence, span
+from streamphi.reports.layout import Content, Part, group, heading, note, part, sentence, span
+from streamphi.reports.reading_scores import Stretch
 from streamphi.reports.wording import counted, off_by, percent
 from streamphi.stream.history import CurvePoint
 
@@ -33,6 +34,30 @@ class Plot(Struct):
     up: float
     shares: bool  # Whether both axes show shares.
     marks: list[Mark]
+
+
+class TracePlot(Struct):
+    """One reading's values. `ticks` label the first, middle and last place."""
+
+    ticks: list[tuple[float, str]]
+    stretches: list[Stretch]
+
+
+def trace_plot(
+    title: Content, stretches: list[Stretch], label: Callable[[float, float], str]
+) -> Part:
+    """A reading with its range and its alerts. `label` words a place, given the plot's span."""
+    places = [stretch.at for stretch in stretches]
+    first, last = min(places), max(places)
+    ticks = [(at, label(at, last - first)) for at in (first, (first + last) / 2, last)]
+    hint = "A reading's values and their forecast range"
+    drawing = part("trace", hint=hint, data=TracePlot(ticks, stretches))
+    return group(heading(title), drawing, tone="trace")
+
+
+def under_their_legend(traces: Iterable[Part]) -> list[Part]:
+    labels = {"values": "values", "forecast": "forecast, p10 to p90", "abnormal": "abnormal"}
+    return [legend(labels), *drawn] if (drawn := list(traces)) else []
 
 
 def legend(labels: dict[str, str]) -> Part:

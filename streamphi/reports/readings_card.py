@@ -1,13 +1,16 @@
-"""A prediction's readings in words: each one's value and forecasts, as a table or on one line."""
+"""A prediction's readings in words: each one's value and forecasts, as a table, a line or plots."""
 
 from collections.abc import Iterator
 
 from streamphi.core.values import Prediction, Reading
 from streamphi.reports.forecasts import for_key
 from streamphi.reports.layout import Content, Part, name, note, small, span, strong, table
-from streamphi.reports.wording import UNKNOWN, amount
+from streamphi.reports.plots import trace_plot, under_their_legend
+from streamphi.reports.reading_scores import Stretch
+from streamphi.reports.wording import UNKNOWN, ago, amount
 
 _ON_A_LINE = 4  # Readings. The abnormal ones come first.
+_PLOTS = 12  # A screen or two.
 
 
 def horizons(reading: Reading) -> list[str]:
@@ -31,6 +34,16 @@ def readings_card(prediction: Prediction) -> Iterator[Part]:
     yield table(header, rows)
     whose = prediction.key is not None and span("These are", for_key(prediction.key), ". ")
     yield note(whose, "A range in brackets holds 8 values in 10.")
+
+
+def traces_card(traces: dict[str, list[Stretch]], key: str | None, now: float) -> list[Part]:
+    """Plots of a key's recent readings: first those that were abnormal."""
+    drawable = [title for title, stretches in traces.items() if len(stretches) > 1]
+    drawable.sort(key=lambda title: not any(each.abnormal for each in traces[title]))
+    return under_their_legend(
+        trace_plot([name(title), for_key(key)], traces[title], lambda at, _: ago(at, now))
+        for title in drawable[:_PLOTS]
+    )
 
 
 def readings_line(prediction: Prediction) -> Iterator[Content]:

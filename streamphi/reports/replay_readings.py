@@ -3,16 +3,14 @@
 from collections.abc import Iterator
 from statistics import fmean
 
-from msgspec import Struct
-
 from streamphi.reports.forecasts import for_key
-from streamphi.reports.layout import Content, Part, name, note, span, table
+from streamphi.reports.layout import Content, Part, name, note, table
+from streamphi.reports.plots import trace_plot, under_their_legend
 from streamphi.reports.reading_scores import (
     NEXT,
     ForecastScore,
     ReadingScore,
     ReadingTally,
-    Stretch,
     Trace,
 )
 from streamphi.reports.replay_alerts import local
@@ -22,14 +20,6 @@ from streamphi.reports.wording import UNKNOWN, amount, counted, percent
 _ENOUGH_FORECASTS = 30
 _CLEAR_GAIN = 0.02  # The share of persistence's error that counts as a difference.
 _PLOTS = 12  # Three printed pages.
-
-
-class ReadingPlot(Struct):
-    """A reading's values over the whole file. `ticks` label the first, middle and last place."""
-
-    title: Part
-    ticks: list[tuple[float, str]]
-    stretches: list[Stretch]
 
 
 def readings_verdict(readings: list[ReadingScore]) -> str:
@@ -66,7 +56,7 @@ def readings_report(readings: list[ReadingScore]) -> Iterator[Part]:
     )
 
 
-def reading_plots(tally: ReadingTally, timezone: str | None) -> list[ReadingPlot]:
+def reading_plots(tally: ReadingTally, timezone: str | None) -> list[Part]:
     """Plots of some keys' readings: first those that were abnormal for the longest."""
 
     def abnormal(whose: tuple[str | None, str]) -> float:
@@ -74,22 +64,18 @@ def reading_plots(tally: ReadingTally, timezone: str | None) -> list[ReadingPlot
 
     drawable = [whose for whose, trace in tally.traces.items() if len(trace.stretches) > 1]
     shown = sorted(drawable, key=abnormal, reverse=True)[:_PLOTS]
-    return [
-        ReadingPlot(
-            span(name(reading), for_key(key)),
-            _ticks(tally.traces[key, reading], timezone),
-            tally.traces[key, reading].stretches,
-        )
+    return under_their_legend(
+        _plot([name(reading), for_key(key)], tally.traces[key, reading], timezone)
         for key, reading in shown
-    ]
+    )
 
 
-def _ticks(trace: Trace, timezone: str | None) -> list[tuple[float, str]]:
-    places = [stretch.at for stretch in trace.stretches]
-    first, last = min(places), max(places)
-    form = "%Y-%m-%d" if last - first > 4 * DAY else "%m-%d %H:%M"
-    ticks = (first, (first + last) / 2, last)
-    return [(at, local(at, timezone, form) if trace.timed else f"event {at:,.0f}") for at in ticks]
+def _plot(title: Content, trace: Trace, timezone: str | None) -> Part:
+    def label(at: float, span: float) -> str:
+        form = "%Y-%m-%d" if span > 4 * DAY else "%m-%d %H:%M"
+        return local(at, timezone, form) if trace.timed else f"event {at:,.0f}"
+
+    return trace_plot(title, trace.stretches, label)
 
 
 def _figures(score: ForecastScore) -> list[Content]:

@@ -1,9 +1,9 @@
-"""A target in words: what it asks, how its warnings have done, and what comes before it."""
+"""A target in words: how its warnings have done, and what comes before it."""
 
 from collections.abc import Iterator
 
+from streamphi.core.options import Target
 from streamphi.core.values import Prediction, TargetScore
-from streamphi.reports.documents import Question
 from streamphi.reports.forecasts import chance_bar, for_key, has_ended, wait
 from streamphi.reports.layout import (
     Content,
@@ -20,10 +20,10 @@ from streamphi.reports.layout import (
     table,
 )
 from streamphi.reports.plots import sweep_plot
+from streamphi.reports.questions import asks
 from streamphi.reports.wording import counted, duration, off_by, percent
 
 _PRECURSORS = 5  # The JSON has more.
-_NAMED_SYMBOLS = 4  # Of those that a target asks about.
 
 
 def target_report(score: TargetScore, plotted: bool) -> Iterator[Content]:
@@ -43,43 +43,28 @@ def target_report(score: TargetScore, plotted: bool) -> Iterator[Content]:
     yield note(_probabilities(score))
 
 
-def target_panel(question: Question, prediction: Prediction, score: TargetScore | None) -> Part:
+def target_panel(target: Target, prediction: Prediction, score: TargetScore | None) -> Part:
     """A target on the live page: its chance now, beside its record."""
     is_open = not has_ended(prediction)
-    chance = (prediction.targets or {}).get(question.name) if is_open else None
-    asked = [_asks(question)]
+    chance = (prediction.targets or {}).get(target.name) if is_open else None
+    asked = [asks(target)]
     if is_open and prediction.key is not None:
-        asked += [",", for_key(prediction.key)]
+        asked += [" This is", for_key(prediction.key), "."]
     if score and score.questions:
-        asked.append(f"; usually {percent(score.base_rate)}")
-    if is_open and (words := wait((prediction.targets_in or {}).get(question.name))):
-        asked.append(f". Wait for it: {words}")
+        asked.append(f" Usually {percent(score.base_rate)}.")
+    if is_open and (words := wait((prediction.targets_in or {}).get(target.name))):
+        asked.append(f" Wait for it: {words}.")
     over = score is not None and chance is not None and chance >= score.threshold
     tone = "rest" if chance is None else "first" + " over" * over
-    now = [group(chance_bar(name(question.name), chance, tone), tone="bars"), note(asked, ".")]
+    now = [group(chance_bar(name(target.name), chance, tone), tone="bars"), note(asked)]
     if score is None:
         return group(group(now), tone="target")
     record = joined(" ", [strong(_outcome(score)), _record(score), _verdict(score)])
     if score.open_questions > score.questions:
         record = [_too_early(score)]
-    precursors = _precursors(score) or note("No symbol is known to come before it.")
+    none = not target.late_after and note("No symbol is known to come before it.")
+    precursors = _precursors(score) or none
     return group(group(now, sentence(record, tone="record")), group(precursors), tone="target")
-
-
-def _asks(question: Question) -> Content:
-    if question.late_after is not None:
-        due = "its due time" if question.late_after == "due" else question.late_after
-        return f"The key is still open after {due}"
-    within = question.within
-    length = counted(within, "event") if isinstance(within, int) else within
-    when = " before the key ends" if within == "end" else f" within {length}"
-    if question.reading is not None:
-        bounds = {"above": question.above, "below": question.below}
-        sides = [f"{side} {bound:g}" for side, bound in bounds.items() if bound is not None]
-        return [name(question.reading), f" {' or '.join(sides)}", when]
-    named = [*map(symbol, question.symbols[:_NAMED_SYMBOLS])]
-    what = joined(" or ", [*named, len(question.symbols) > len(named) and "others"])
-    return [what or "Its pattern", when]
 
 
 def _too_early(score: TargetScore) -> str:

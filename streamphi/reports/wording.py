@@ -78,14 +78,14 @@ def amount(number: float) -> str:
 def percent(probability: float | None) -> str:
     """A probability that never rounds to certain or to impossible.
 
-    >>> percent(0.923), percent(0.9991), percent(0.001), percent(1.0)
-    ('92%', '>99%', '<1%', '100%')
+    >>> percent(0.923), percent(0.9991), percent(0.001), percent(1.0), percent(-0.001)
+    ('92%', '>99%', '<1%', '100%', '0%')
     """
     if probability is None:
         return UNKNOWN
     if 0 < probability < 0.005:
         return "<1%"
-    return ">99%" if 0.995 <= probability < 1 else f"{probability:.0%}"
+    return ">99%" if 0.995 <= probability < 1 else f"{probability:z.0%}"
 
 
 def counted(number: int, noun: str) -> str:

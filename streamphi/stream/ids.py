@@ -8,8 +8,11 @@ duplicate unless it has no time and its id is a counter that has restarted. Thre
 - The counter goes far back, and a known id then brings another event than it did before.
 - The counter is at its start, and may have been quiet for long while nobody was listening.
 
-Until that is settled, the repeats of a counter that has gone back are held. A restart releases
-them. The outcome depends on the records alone, so that recovery gives what the live run gave.
+An id that is neither a counter nor made to be unique, such as `doorbell`, shows a repeat only by
+coming soon after the first. After long downtime nothing tells that, so the event is new.
+
+Until a counter's restart is settled, the repeats are held. A restart releases them. The outcome
+depends on the records alone, so that recovery gives what the live run gave.
 """
 
 import math
@@ -25,6 +28,7 @@ from streamphi.stream.records import Heard
 
 DIGEST_BYTES = 8
 _COUNTED = re.compile(r"(\D{0,32}|.{0,64}[-_:/.#])(\d{1,18})")  # As in 17, e17 or pump3-17.
+_UNIQUE = re.compile(r"(?![A-Za-z]{8})[A-Za-z0-9]{8}")  # As in a UUID, a hash or a Unix time.
 _HIGHEST_START = 1000  # Serial numbers that are all above this are not going to start again.
 _BYTES_PER_ITEM = 150
 
@@ -110,7 +114,9 @@ class RecentIds(Stored):
                 self._touch(_digest(name))
                 return [event]
             return self._follow(counter, number, event, repeat, heard, seconds, most)
-        if not repeat and self._knows(timeless, seconds):
+        if repeat and own == timeless and heard.waited > seconds and not heard.resent:
+            repeat = bool(_UNIQUE.search(str(event.id)))
+        elif not repeat and self._knows(timeless, seconds):
             # Format 1 kept no times. It is known by having kept no digest of the id either.
             repeat = not self._knows(_digest(name), seconds)
         if counter or not repeat:

@@ -10,11 +10,11 @@ from string import Template
 import msgspec
 
 from streamphi.reports.layout import Part
-from streamphi.reports.replay_readings import ReadingPlot
 from streamphi.views.map_document import MapDocument
 
 # In the order in which they run: at its top level, each uses only names from those before it.
-_SHARED_SCRIPTS = ("dom", "names", "plot", "parts", "diagram", "layers", "flow", "rules", "map")
+_PARTS_SCRIPTS = ("dom", "names", "plot", "trace", "parts")
+_MAP_SCRIPTS = ("diagram", "layers", "flow", "rules", "map")
 _LIVE_SCRIPTS = ("update", "api", "actions", "history", "stream", "app")
 _STYLES = ("page.css", "map.css")
 
@@ -28,7 +28,7 @@ def report_page(
     report: Part,
     active: MapDocument | None = None,
     coverage: Part | None = None,
-    plots: Sequence[ReadingPlot] = (),
+    plots: Sequence[Part] = (),
 ) -> str:
     """A replay's report, needing no server. Save it as UTF-8. `coverage` stands above the map."""
     data = {"report": report, "map": active, "coverage": coverage, "plots": plots}
@@ -39,7 +39,7 @@ def report_page(
 
 def _page(saved: str, scripts: Sequence[str], styles: Sequence[str]) -> str:
     style = "".join(map(_static, styles))
-    sources = (_static(f"{name}.js") for name in (*_SHARED_SCRIPTS, *scripts))
+    sources = (_static(f"{name}.js") for name in (*_PARTS_SCRIPTS, *_MAP_SCRIPTS, *scripts))
     script = '"use strict";\n' + "\n".join(sources)
     policy = (
         f"default-src 'none'; script-src {_hashed(script)}; style-src {_hashed(style)}; "

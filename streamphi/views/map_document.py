@@ -27,7 +27,8 @@ LISTED = 300
 """The longest list of states, transitions or symbols."""
 
 _LISTED_SUCCESSORS = 12  # A rule shows three, and the search finds it by the others too.
-_DRAWN_STATES = 14  # As many as `diagram.js` fits on its ring.
+_DRAWN_STATES = 14  # As many as `diagram.js` fits on its ring,
+_DRAWN_ON_A_PHONE = 10  # and on a narrow one.
 _FLOW_SYMBOLS = 16  # Their flow fits one printed page.
 _ARROW_SYMBOLS = 8  # As many as an arrow's tooltip lists.
 
@@ -58,6 +59,14 @@ class Arrow(Struct):
     symbols: list[str] = []
 
 
+class Notes(Struct):
+    """The small print under the diagrams and the rules."""
+
+    rings: dict[int, str]  # By the number of states that are drawn beside one for all others.
+    flow: str | None
+    rules: str | None
+
+
 class MapDocument(Struct):
     """A map of any size in a bounded answer. `rules` has the most used of `all_rules`."""
 
@@ -67,6 +76,7 @@ class MapDocument(Struct):
     arrows: list[Arrow]
     flow: Flow | None
     caption: Part
+    notes: Notes
     rivals: list[Part]
     waits: list[str | None]  # In words, for each of the flow's symbols,
     move_waits: list[str | None]  # or else for each of its moves.
@@ -92,6 +102,7 @@ def map_document(
         symbols = None
     move_waits = list(map(maps.move_wait, symbols.moves)) if symbols else []
     waits = [maps.next_after(each.wait_seconds) for each in symbols.symbols] if symbols else []
+    rings = (room - 1 for room in (_DRAWN_ON_A_PHONE, _DRAWN_STATES) if len(states) > room)
     return MapDocument(
         report=shorten(report, LISTED, _LISTED_SUCCESSORS),
         rules=rules,
@@ -99,6 +110,11 @@ def map_document(
         arrows=arrows,
         flow=symbols,
         caption=maps.map_caption(report, len(states)),
+        notes=Notes(
+            {drawn: maps.ring_note(report, states[:drawn], len(states)) for drawn in rings},
+            maps.flow_note(symbols) if symbols else None,
+            maps.rules_note(len(rules), len(states)),
+        ),
         rivals=[*maps.rivals_chart(report)],
         waits=[] if any(move_waits) else waits,
         move_waits=move_waits,

@@ -7,6 +7,7 @@ import zipfile
 import pytest
 
 from streamphi import Event, Learner
+from streamphi.daemon.alertmanager import Alertmanager
 from streamphi.daemon.expiry import expire
 from streamphi.store import Store
 from streamphi.store.alert_history import AlertHistory, Search
@@ -223,3 +224,14 @@ async def test_changes_are_off_unless_they_are_listed(new_rig):
     fields = {"alert_id": "1-a", "until": "1h", "mute_id": 1, "signature": "a" * 12, "as": "normal"}
     for verb in CHANGING_VERBS:
         assert "not allowed" in (await rig.ask(verb, **fields))["error"]
+
+
+async def test_a_failing_alertmanager_that_leaves_the_config_no_longer_counts_as_failing(new_rig):
+    rig = await new_rig()
+    manager = Alertmanager(rig.config, rig.status, rig.history)
+    manager._firing, rig.status.alertmanager_failing = {1}, True
+    sending = asyncio.create_task(manager.run())
+    async with asyncio.timeout(30):
+        while rig.status.alertmanager_failing:
+            await asyncio.sleep(0.01)
+    sending.cancel()

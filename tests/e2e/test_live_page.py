@@ -88,7 +88,12 @@ def test_alerts_stay_listed_and_lead_to_their_keys_as_text(page, start_daemon, c
     expect(page.locator("#alerts .alert:visible")).to_have_count(3)
     page.locator("#alerts summary").click()
     expect(page.locator("#alerts .alert:visible", has_text="Warning for")).to_have_count(5)
-    expect(page.locator("#targets")).to_contain_text(f"within 1 event, for {MARKUP}")
+    expect(page.locator("#targets")).to_contain_text(f"within 1 event? This is for {MARKUP}")
+    page.locator("#alerts").get_by_role("button", name="Acknowledge").first.click()
+    page.get_by_role("dialog").get_by_label("Note").fill(MARKUP)
+    page.get_by_role("dialog").get_by_role("button", name="Acknowledge").click()
+    expect(page.locator("#alerts .alert").last).to_contain_text(f"acknowledged {MARKUP}")
+    expect(page.locator("#alerts .acknowledged")).to_have_count(1)
     expect(page.locator("#week")).to_contain_text(re.compile(r"Events613613.*came true\d+ of"))
     keys = page.locator("#keys li")
     expect(keys).to_have_count(7)
@@ -144,6 +149,25 @@ def test_the_keyboard_keeps_its_place_while_the_page_changes(page, start_daemon,
     expect(page.locator("#map")).to_be_hidden()
     page.locator("#workings > summary").press("Enter")
     expect(page.locator("#map")).to_contain_text("may still use history")
+
+
+def test_readings_are_plotted_with_their_range_and_their_alerts(page, start_daemon, client):
+    daemon = start_daemon(config="[model]\ntime = 'event'")
+    events = [
+        {"key": "oven", "time": 1.7e9 + 600 * n, "readings": {"fan": 3 + n % 2, MARKUP: temp}}
+        for n, temp in enumerate([60 + n % 7 / 7 for n in range(500)] + [120] * 20)
+    ]
+    client.publish_all("streamphi/events/ovens", events)
+    client.wait_seq("ovens", 520)
+    page.goto(daemon.url)
+    expect(page.locator("#traces h3")).to_have_text([f"{MARKUP} for oven", "fan for oven"])
+    hot = page.locator("#traces .trace").first
+    expect(hot.locator(".abnormal")).to_have_count(20)
+    expect(hot.locator(".forecast")).to_have_attribute("points", re.compile(r"\d"))
+    assert_markup_stayed_text(page)
+    page.set_viewport_size(PHONE)
+    expect(hot.locator("svg")).to_have_attribute("width", re.compile(r"^[23]\d\d$"))
+    assert_fits(page)
 
 
 def test_rewards_are_not_rounded(page, start_daemon, client):

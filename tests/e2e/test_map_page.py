@@ -1,6 +1,7 @@
 """The map's diagrams and rules in a real browser, apart from the rest of the page."""
 
 import random
+import re
 from importlib.resources import files
 
 import msgspec
@@ -65,7 +66,9 @@ def test_a_large_map_is_drawn_from_start_to_end_with_names_as_text(page, process
     titles = [node.locator("title").text_content() for node in nodes]
     assert titles == ["start", *STEPS, "end, so far"]
     expect(page.locator(".flow .edge.main")).to_have_count(len(STEPS) + 1)
+    expect(page.locator("#map .note")).to_contain_text(re.compile(r"Drawn: >?\d+% of all moves"))
     page.get_by_text("The most used states").click()
+    expect(page.locator(".states .note")).to_contain_text("The 9 busiest of")
     expect(page.locator(".states .others")).to_have_count(1)
     assert page.evaluate(SPILT) == 0
     assert page.locator("img").count() == 0
@@ -101,5 +104,7 @@ def test_short_names_can_be_told_apart(page):
     assert len(set(short)) == len(names)
     assert "kitchen" in short[0]
     assert max(map(len, short)) <= 24
+    phrases = ["Send for Credit Collection", "Send Fine", "Send Appeal to Prefecture"]
+    assert page.evaluate("(names) => [...shortNames(names).values()]", phrases) == phrases
     typed = ["👩\u200d🔧", "a\u202eb\n"]
     assert page.evaluate("(names) => names.map(visibleText)", typed) == [typed[0], "a\\u202eb\\n"]

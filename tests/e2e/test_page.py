@@ -60,7 +60,7 @@ def open_stream(page, events, name="fixed", **settings):
     listed = {"total": 1, "matched": 1, "streams": [detail.summary]}
     answers = {
         "/page/overview": overview(status, listed, name),
-        "/page/stream": live.stream_cards(stream, None, 0.0),
+        "/page/stream": live.stream_cards(stream, None, 0.0, {}),
         "/page/map": active_map(learner),
         "/page/alerts": history_card(Page([]), [], name, None, None, 0.0, may_change=False),
         "/page/keys": live.keys_card(stream.keys("surprise", 20, None), None, 0.0),
@@ -212,7 +212,7 @@ def test_an_overdue_symbol_is_named_and_new_kinds_of_target_are_worded(page):
         targets=[{"name": "both", "pattern": "ab", "within": "end"}],
     )
     expect(page.locator("#alerts .alert")).to_contain_text(f"Overdue: {MARKUP} had not come for")
-    expect(page.locator("#targets")).to_contain_text("Its pattern before the key ends")
+    expect(page.locator("#targets")).to_contain_text("the pattern ab match before the case ends?")
     assert_markup_stayed_text(page)
 
 

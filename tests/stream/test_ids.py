@@ -182,3 +182,16 @@ def test_check_and_replay_drop_the_same_events(tmp_path):
     replayed = report(file, "--stream", "a")
     assert sum(len(message["events"]) for message in checked) == replayed["events"] == 300
     assert all(message["skips"] == ["duplicate_id"] for message in checked[100:110])
+
+
+@pytest.mark.parametrize(
+    ("name", "how", "new"),
+    [
+        ("doorbell", {"waited": 3600.0}, 3),
+        ("doorbell", {"waited": 10.0}, 1),
+        ("doorbell", {"waited": 3600.0, "resent": True}, 1),
+        ("01JD3K8WQ5ZXMHVTRN2B7CYFGA", {"waited": 3600.0}, 1),
+    ],
+)
+def test_in_a_long_backlog_a_name_that_comes_again_is_no_sure_duplicate(name, how, new):
+    assert len(sift(RecentIds(), [Event("ring", id=name)] * 3, time=1e9, **how)) == new

@@ -138,7 +138,7 @@ function nodeShape({ x, y, width, height, lines, details = [] }, kind, title) {
 
 let ring = { key: null, order: [] };
 
-function ringDiagram({ report, rules, all_rules: listed, arrows: moves }, current, width) {
+function ringDiagram({ report, rules, all_rules: listed, arrows: moves, notes }, current, width) {
   if (!rules.length) return note("No state has been visited yet.");
   const room = width < 480 ? 10 : 14;
   const states = rules.slice(0, listed > room ? room - 1 : room).sort((a, b) => (a.state < b.state ? -1 : 1));
@@ -181,7 +181,5 @@ function ringDiagram({ report, rules, all_rules: listed, arrows: moves }, curren
     nodes.map((node, index) =>
       nodeShape(node, [index === lit && "lit", index === states.length && "others"].filter(Boolean).join(" "), states[index]?.condition ?? node.name)),
     arrows.filter(({ lit }) => lit).map(({ label, p }) => svg("text", { class: "share", ...label }, percent(p))));
-  const covered = Math.min(1, sum(states.map(({ seen }) => seen)) / report.counted);
-  return el("div", {}, drawing,
-    others > 0 && report.counted > 0 && note(`The ${states.length} busiest of ${whole(listed)}, which had ${percent(covered)} of the events.`));
+  return el("div", {}, drawing, others > 0 && note(notes.rings[states.length]));
 }

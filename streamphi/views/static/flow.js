@@ -77,9 +77,10 @@ function flowPath(edge, edges, bands) {
 }
 
 // Each arrow's count, with its wait below, where there is room. The slow ones choose first.
-function flowCounts(arrows) {
+function flowCounts(arrows, boxes) {
   const placed = [];
-  const isFree = ({ x, y, text }) => placed.every((other) =>
+  const isOn = ({ x, y, text }) => (box) => Math.abs(box.y - y) < box.height / 2 + 4 && Math.abs(box.x - x) < box.width / 2 + 3 * text.length;
+  const isFree = ({ x, y, text }) => !boxes.some(isOn({ x, y, text })) && placed.every((other) =>
     Math.abs(other.y - y) > 11 || Math.abs(other.x - x) > 3 * (text.length + other.text.length) + 2);
   for (const { places, count, wait, slow } of arrows.toSorted((a, b) => !!b.slow - !!a.slow || b.count - a.count)) {
     const text = whole(count);
@@ -89,7 +90,7 @@ function flowCounts(arrows) {
   return placed.map(({ x, y, text, slow }) => svg("text", { class: slow ? "count slow" : "count", x, y }, text));
 }
 
-function flowDiagram({ flow, waits, move_waits: moveWaits }, latest, width) {
+function flowDiagram({ flow, waits, move_waits: moveWaits, notes }, latest, width) {
   const { nodes, edges: all } = flowGraph(flow, waits, moveWaits);
   const order = flowOrder(nodes.length, all);
   const edges = chosenMoves(order, all);
@@ -105,6 +106,7 @@ function flowDiagram({ flow, waits, move_waits: moveWaits }, latest, width) {
     height += ROW_GAP + tallest;
     return { y: height - tallest / 2, height: tallest };
   });
+  for (const box of boxes) box.y = bands[box.row].y;
   const arrows = edges.map((edge) => ({ ...edge, ...flowPath(edge, edges, bands) })).sort((a, b) => a.main - b.main);
   const named = (at) => nodes[at].terminal ?? visibleText(nodes[at].symbol);
   const margin = moveWaits.some(Boolean) ? 40 : 16;
@@ -120,11 +122,8 @@ function flowDiagram({ flow, waits, move_waits: moveWaits }, latest, width) {
     arrows.map(({ d, count, main, slow, wait, from, to }) =>
       svg("path", { class: `edge${main ? " main" : ""}${slow ? " slow" : ""}`, d, "stroke-width": 0.8 + 3.2 * Math.sqrt(count / all[0].count) },
         svg("title", {}, `${named(from)} → ${named(to)}: ${whole(count)}×${wait ? `, ${wait}` : ""}`))),
-    boxes.map((box) => nodeShape({ ...box, y: bands[box.row].y }, box.terminal ? "terminal" : box.symbol === latest && "lit", named(box.index))),
-    flowCounts(arrows)),
-    note("What came right after what. The coloured path takes the commonest step each time, and ↻ counts repeats. ",
-      moveWaits.some(Boolean) ? "An arrow has its mean wait and that wait's share of all the time; the dashed ones take the most. " : waits.some(Boolean) && "Waits are typical ones. ",
-      `Drawn: ${percent(Math.min(1, shown / flow.all_moves))} of all moves`,
-      flow.all_symbols > flow.symbols.length && `, between the commonest ${flow.symbols.length} of ${whole(flow.all_symbols)} symbols`, "."),
+    boxes.map((box) => nodeShape(box, box.terminal ? "terminal" : box.symbol === latest && "lit", named(box.index))),
+    flowCounts(arrows, boxes)),
+    note(notes.flow.replace("{drawn}", percent(Math.min(1, shown / flow.all_moves)))),
   ];
 }

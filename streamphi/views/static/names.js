@@ -1,6 +1,7 @@
 // Names that are shown together, made short enough to read without making any two alike.
 
 const ROOMY_CELLS = 24; // A name up to this wide is never shortened.
+const PHRASE_CELLS = 40; // Nor is one with spaces up to this wide. It wraps well, and reads badly without a word.
 // Controls, line breaks and whatever overrides the direction of text. Joiners are part of a script.
 const UNSEEN = /[\p{Cc}\p{Cs}\p{Zl}\p{Zp}\u200b\u202a-\u202e\u2066-\u2069\ufeff]/gu;
 const WIDE = /[\u1100-\u115f\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\ufe30-\ufe4f\uff00-\uff60\u{20000}-\u{3fffd}\p{Emoji_Presentation}]|\ufe0f/u;
@@ -40,7 +41,7 @@ function dropShared(all, room, taken) {
   for (const words of stems.values()) for (const word of new Set(words.map(bare))) uses.set(word, (uses.get(word) ?? 0) + 1);
   for (const [shared, count] of [...uses].sort((a, b) => b[1] - a[1])) {
     if (count <= Math.max(1, stems.size / 2)) break;
-    const wide = all.filter(({ text }) => cellsOf(text) > room).map((each) => {
+    const wide = all.filter(({ text }) => cellsOf(text) > (text.includes(" ") ? PHRASE_CELLS : room)).map((each) => {
       const words = each.words.map((word, at) => (at < each.words.length - 1 && bare(word) === shared ? "…" : word));
       return { each, words, text: words.join("").replace(/(?:[._/-]?…)+/gu, "…") };
     });

@@ -43,6 +43,8 @@ function lay(content, { name = namer(symbolsIn(content)), width } = {}) {
           el("tbody", {}, inner.slice(1).map(node)));
       case "plot":
         return plot(hint, data, width);
+      case "trace":
+        return tracePlot(hint, data, width);
       default:
         return el(TAGS[kind] ?? "span", attributes, inner.map(node));
     }

@@ -5,7 +5,7 @@ const outcomes = (rule, name, sought) =>
   rule.outcomes.filter(([text, , shown]) => shown || sought(text)).map(([text, words], rank) =>
     el("span", { class: `outcome ${rank ? "muted" : "likely"}${sought(text) ? " sought" : ""}` }, name(text), el("span", { class: "chance" }, words)));
 
-function ruleList({ rules, all_rules: all }, current, search, { whole: uncut = false } = {}) {
+function ruleList({ rules, notes }, current, search, { whole: uncut = false } = {}) {
   const sought = (text) => search !== "" && text.toLowerCase().includes(search.toLowerCase());
   const names = ruleSymbols(rules);
   const [name, shorten] = [namer(names), phraseShortener(names)];
@@ -24,7 +24,7 @@ function ruleList({ rules, all_rules: all }, current, search, { whole: uncut = f
   }
   return [
     rows.length ? el("ol", { class: uncut && "whole" }, rows) : note(search ? "No rule here mentions that." : "No rules yet."),
-    all > rules.length && note(`${search ? "Searched" : "These are"} the ${whole(rules.length)} most used of ${whole(all)}.`),
+    notes.rules && note(notes.rules),
   ];
 }
 

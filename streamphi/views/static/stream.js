@@ -2,6 +2,7 @@
 // Each gives its `node`, and `refresh`, which is false if its stream does not exist.
 
 const MOST_NAMES = 500; // Enough to see what a stream's names share.
+const [PLOT_WIDTH, PLOT_GAP] = [320, 20]; // The least, and as page.css has it.
 let showsWorkings = false; // Carried from one stream to the next.
 
 // Gives a function that brings a node up to date with some content. It remembers the symbols that
@@ -15,6 +16,12 @@ function updater() {
     if (known.size > before) name = namer([...known]);
     update(node, lay(content, { name }));
   };
+}
+
+// Lays out a legend and its plots, in as many columns as fit.
+function sideBySide(parts, room) {
+  const columns = Math.max(1, Math.min(parts.length - 1, Math.floor(room / PLOT_WIDTH)));
+  return lay(parts, { width: Math.max(0, Math.floor((room + PLOT_GAP) / columns) - PLOT_GAP - 1) });
 }
 
 function alertsPane(wake) {
@@ -43,6 +50,7 @@ function streamPane(name, wake) {
     recent: card("recent", "Recent events", "newest first"),
   };
   const { next, readings, events, reasons, targets, week, orders, recent } = outlook;
+  const traces = card("traces", "Recent readings", "as they were published");
   const loss = card("loss", "Log loss", "bits an event; lower is better");
   const rivals = card("costs", "Candidates", "Cost in bits; the least wins");
   const calibration = card("calibration", "Calibration", "best on the line");
@@ -51,11 +59,11 @@ function streamPane(name, wake) {
     el("summary", {}, el("h2", {}, "Inside the model"), hint),
     tiles, el("div", { class: "cards" }, active.map, active.rules, loss, rivals, calibration));
   const node = el("article", {}, heading, alerts,
-    el("div", { class: "cards outlook" }, readings, history.node, next, events, reasons, keys, targets, week, orders, recent), workings);
-  const [keysOf, mapOf] = [slowly("keys"), slowly("map")];
+    el("div", { class: "cards outlook" }, readings, traces, history.node, next, events, reasons, keys, targets, week, orders, recent), workings);
+  const [keysOf, tracesOf, mapOf] = ["keys", "traces", "map"].map(slowly);
   let map = null;
   heading.tabIndex = -1;
-  keys.hidden = true;
+  keys.hidden = traces.hidden = true;
   workings.ontoggle = () => {
     showsWorkings = workings.open;
     wake();
@@ -67,6 +75,12 @@ function streamPane(name, wake) {
     keys.hidden = !ranked?.list;
     show(keys.querySelector(".head p"), ranked?.caption);
     show(keys.body, ranked?.list);
+  }
+
+  async function refreshTraces(stream, key) {
+    const plots = (stream.cards.readings.length && (await tracesOf({ name, key }))) || [];
+    traces.hidden = !plots.length;
+    draw(traces.body, sideBySide, plots);
   }
 
   async function refreshWorkings(stream) {
@@ -89,8 +103,8 @@ function streamPane(name, wake) {
       each.hidden = !stream.cards[id].length;
       show(each.body, stream.cards[id]);
     }
-    show(targets.querySelector(".head p"), key == null && stream.orders.length ? "each for the key most at risk" : "");
-    await Promise.all([history.refresh({ name, key }), refreshKeys(stream, key), workings.open && node.isConnected && refreshWorkings(stream)]);
+    show(targets.querySelector(".head p"), stream.cards.targets_hint);
+    await Promise.all([history.refresh({ name, key }), refreshKeys(stream, key), refreshTraces(stream, key), workings.open && node.isConnected && refreshWorkings(stream)]);
     return true;
   }
   return { node, refresh };
