@@ -5,7 +5,15 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from streamphi.suggest import words as known
-from streamphi.suggest.brands import FRIGATE, SETTINGS, STATESTREAM, brand_of, is_discovery
+from streamphi.suggest.brands import (
+    FRIGATE,
+    SETTINGS,
+    STATESTREAM,
+    SWITCHED,
+    Brand,
+    is_discovery,
+    tasmota_stat,
+)
 from streamphi.suggest.samples import Path, Source
 
 _NAME = r"""\.(\w{1,200})|\[['"]([^'"]{1,200})['"]\]"""
@@ -29,28 +37,29 @@ class Announced(NamedTuple):
     skip: str = ""
 
 
-def announced(topic: str, document: Any) -> Iterator[Announced]:
+def announced(topic: str, brand: Brand, document: Any) -> Iterator[Announced]:
     levels = topic.split("/")
     fields = document if isinstance(document, dict) else {}
+    base = "/".join(levels[:-2])
     if is_discovery(levels):
         yield from _discovered(levels[1], fields)
-    elif levels[1:] == ["bridge", "devices"]:
+    elif levels[-2:] == ["bridge", "devices"]:
         for device in _objects(document):
             definition, name = device.get("definition"), device.get("friendly_name")
             if isinstance(definition, dict) and isinstance(name, str):
-                yield from _exposed(Source(f"{levels[0]}/{name}"), definition.get("exposes"))
-    elif levels[1:] == ["bridge", "groups"]:
+                yield from _exposed(Source(f"{base}/{name}"), definition.get("exposes"))
+    elif levels[-2:] == ["bridge", "groups"]:
         for group in _objects(document):
-            source = Source(f"{levels[0]}/{group.get('friendly_name')}")
+            source = Source(f"{base}/{group.get('friendly_name')}")
             yield Announced(source, None, skip="a group, whose members report for themselves")
-    elif levels[0] == "tele" and levels[2:] == ["STATE"]:
+    elif "tele" in levels[:2] and levels[2:] == ["STATE"]:
         for name, value in fields.items():
             if re.fullmatch(r"POWER\d*", name) and isinstance(value, str):
-                yield Announced(Source(f"stat/{levels[1]}/{name}"), (), value[:_TEXT])
+                yield Announced(Source(tasmota_stat(levels, name)), (), value[:_TEXT])
     elif levels[-1] == "device_class" and isinstance(document, str):
         source = Source("/".join([*levels[:-1], "state"]))
         yield Announced(source, (), meaning=known.words(document[:_TEXT]))
-    elif brand_of(topic).name == FRIGATE:
+    elif brand.name == FRIGATE:
         yield Announced(Source(f"{levels[0]}/events"), ("after", "label"), "person")
     elif levels[-2:] == ["events", "rpc"] and _has_shelly_input(fields.get("params")):
         yield Announced(Source(topic, ("params", "events")), ("event",), "single_push")
@@ -60,17 +69,17 @@ def _has_shelly_input(params: Any) -> bool:
     return isinstance(params, dict) and any(name.startswith("input:") for name in params)
 
 
-def discovery_prefix(topic: str, document: Any, so_far: str | None) -> str | None:
+def discovery_prefix(topic: str, brand: Brand, document: Any, so_far: str | None) -> str | None:
     """Home Assistant's discovery prefix, once a message has shown that it is here."""
     levels = topic.split("/")
     fields = document if isinstance(document, dict) else {}
     if is_discovery(levels) and fields.keys() & {"stat_t", "state_topic", "cmps", "components"}:
         return levels[0] if levels[0] and so_far != "homeassistant" else so_far
     signs = topic == "homeassistant/status" or topic.startswith("tasmota/discovery/")
-    if levels[1:] == ["bridge", "info"] and isinstance(config := fields.get("config"), dict):
+    if levels[-2:] == ["bridge", "info"] and isinstance(config := fields.get("config"), dict):
         wanted = config.get("homeassistant")
         signs = bool(wanted.get("enabled", True) if isinstance(wanted, dict) else wanted)
-    if signs or brand_of(topic).name == STATESTREAM:
+    if signs or brand.name == STATESTREAM:
         return so_far or "homeassistant"
     return so_far
 
@@ -127,6 +136,8 @@ def _entity(component: str, entity: dict[str, Any]) -> Iterator[Announced]:
         yield Announced(source, path, active, active, meaning)
     elif component == "sensor" and _setting(entity, "unit_of_measurement", "unit_of_meas"):
         yield Announced(source, path, "0", meaning=meaning, number=True)
+    elif component in SWITCHED:
+        yield Announced(source, path, meaning=known.words("switch"))
 
 
 def _setting(entity: dict[str, Any], name: str, short: str) -> Any:

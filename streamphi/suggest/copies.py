@@ -37,7 +37,7 @@ def _originals(finding: Finding) -> Iterator[tuple[str, Path]]:
     if finding.brand.name == brands.ZIGBEE2MQTT:
         yield parent, (f"{path[0]}_{last}" if path else last,)
     elif finding.brand.name == brands.TASMOTA and last == "SENSOR":
-        yield f"stat/{above[1]}/RESULT", (*path, "Action")
+        yield brands.tasmota_stat(above, "RESULT"), (*path, "Action")
     elif finding.brand.name == brands.SHELLY and last == "rpc" and len(path) > 2:
         yield "/".join([*above[:-1], "status", path[1]]), path[2:]
     elif finding.brand.name == brands.SHELLY and above[-1:] == ["input"]:

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from streamphi.suggest import words as known
 from streamphi.suggest.announcements import Announced
-from streamphi.suggest.brands import ESPHOME, STATESTREAM, ZIGBEE2MQTT, Brand, brand_of, is_filler
+from streamphi.suggest.brands import ESPHOME, STATESTREAM, ZIGBEE2MQTT, Brand, is_filler
 from streamphi.suggest.hearing import Hearing, shape_of
 from streamphi.suggest.recipes import DETAIL, recipe
 from streamphi.suggest.roles import ENOUGH, TOGGLES, UNSURE, Column, Role, come_and_go, role_of
@@ -100,7 +100,8 @@ def findings(hearing: Hearing) -> list[Finding]:
         told = hearing.announced.get(source, {})
         examples = {path for path, said in told.items() if path is not None and said.example}
         paths = sorted({*sample.columns} | examples)
-        by_source.append([_finding(source, sample, path, told) for path in paths])
+        brand = hearing.brand_of(source.topic)
+        by_source.append([_finding(source, brand, sample, path, told) for path in paths])
         if not paths and not sample.times:
             hearing.left_out.add("announced, but never heard; listen for longer", source.topic)
     found = [finding for own in by_source for finding in own]
@@ -111,13 +112,13 @@ def findings(hearing: Hearing) -> list[Finding]:
 
 
 def _finding(
-    source: Source, sample: Sample, path: Path, told: dict[Path | None, Announced]
+    source: Source, brand: Brand, sample: Sample, path: Path, told: dict[Path | None, Announced]
 ) -> Finding:
-    brand, announced = brand_of(source.topic), told.get(path)
+    announced = told.get(path)
     column = _column(source, sample, path, brand, announced)
     finding = Finding(source, path, sample, column, brand, UNSURE, announced)
     skip = next((said.skip for said in (told.get(None), announced) if said and said.skip), "")
-    made = skip or recipe(brand, source, path, sample)
+    made = brand.skip or skip or recipe(brand, source, path, sample)
     if isinstance(made, dict):
         finding.role = Role.PRESS
         finding.recipe = made

@@ -1,5 +1,6 @@
 """The fields that one input reads, and the filters that take their topics and no others."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
@@ -56,8 +57,7 @@ def groups(
 
 
 def _bridge(finding: Finding) -> tuple[str, str]:
-    name = finding.brand.name
-    return name, finding.levels[0] if name == brands.ZIGBEE2MQTT else ""
+    return finding.brand.name, finding.brand.base
 
 
 def _bundled(ranked: list[Group]) -> list[Group]:
@@ -129,7 +129,8 @@ def _caught(group: Group, wide: list[str]) -> list[str]:
 
 
 def _of_tasmota(group: Group) -> Table:
-    wide = sorted({f"{each.levels[0]}/+/{each.levels[2]}" for each in group.members})
+    """A device whose name comes first is named: a wildcard there would overlap all other inputs."""
+    wide = sorted({re.sub(r"^(stat|tele)/[^/]*", r"\1/+", topic) for topic in group.topics})
     caught = _caught(group, wide)
     return {"topic": wide} | ({"exclude": caught} if caught else {})
 
@@ -142,11 +143,14 @@ def _of_shelly(first: Finding, wanted: list[str]) -> list[str]:
 
 
 def _under_zigbee2mqtt(group: Group) -> Table:
-    root = group.members[0].levels[0]
+    base = group.members[0].brand.base
     excluded = set()
     for topic in group.rivals:
         parent, _, last = topic.rpartition("/")
-        if topic.startswith(f"{root}/") and not brands.brand_of(topic).skip:
+        if (
+            topic.startswith(f"{base}/")
+            and not brands.brand_of(topic, {_bridge(group.members[0])}).skip
+        ):
             # What is published below a device, such as its action, is so below others too.
             below = parent in group.topics or parent in group.rivals
             ours = below and any(each.endswith(f"/{last}") for each in group.topics)
@@ -155,4 +159,4 @@ def _under_zigbee2mqtt(group: Group) -> Table:
         excluded.add("#/action")
     if len(excluded) > max(len(group.topics), _LONG):
         return {"topic": sorted(group.topics)}
-    return {"topic": [f"{root}/#"], "exclude": [*_ZIGBEE_EXCLUDES, *sorted(excluded)]}
+    return {"topic": [f"{base}/#"], "exclude": [*_ZIGBEE_EXCLUDES, *sorted(excluded)]}

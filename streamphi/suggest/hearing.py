@@ -9,7 +9,7 @@ from typing import Any
 from streamphi.settings import Settings
 from streamphi.settings.inputs import NO_READING
 from streamphi.suggest.announcements import Announced, announced, discovery_prefix
-from streamphi.suggest.brands import FRIGATE, brand_of
+from streamphi.suggest.brands import FRIGATE, Brand, base_shown, brand_of
 from streamphi.suggest.left_out import LeftOut
 from streamphi.suggest.samples import FEW_VALUES, Path, Sample, Source, Value
 from streamphi.wire.payloads import JSON_OPENERS, json_of, text_of
@@ -49,6 +49,7 @@ class Hearing:
         self._counts: Counter[object] = Counter()
         self._cells = 0
         self._announcements = 0
+        self._bases: set[tuple[str, str]] = set()
         self._births = RememberedValues(2 * _TOPICS)
         self._sparkplug = SparkplugReader(self._births, settings.limits.payload_bytes)
 
@@ -67,8 +68,12 @@ class Hearing:
         else:
             self._read(topic, payload, retained, None if retained else arrival)
 
+    def brand_of(self, topic: str) -> Brand:
+        """Whose topic it is, by all that has been heard so far."""
+        return brand_of(topic, self._bases)
+
     def _read(self, topic: str, payload: bytes, retained: bool, arrival: float | None) -> None:
-        brand = brand_of(topic)
+        brand = self.brand_of(topic)
         if skip := brand.skip:
             self.left_out.add(skip, topic)
         try:
@@ -78,8 +83,11 @@ class Hearing:
             if not skip and problem.reason != "empty":
                 self.left_out.add("neither text nor valid JSON", topic)
             return
-        self.discovery_prefix = discovery_prefix(topic, document, self.discovery_prefix)
-        for announcement in announced(topic, document):
+        if (base := base_shown(topic, document)) and len(self._bases) < _TOPICS:
+            self._bases.add(base)
+            brand = self.brand_of(topic)
+        self.discovery_prefix = discovery_prefix(topic, brand, document, self.discovery_prefix)
+        for announcement in announced(topic, brand, document):
             self._note_announcement(announcement)
         if brand.name == FRIGATE and isinstance(document, dict):
             document["before"] = None  # Its many fields would crowd out those of `after`.
@@ -90,11 +98,12 @@ class Hearing:
         topic = new.source.topic
         if self._announcements >= _ANNOUNCED or not _fits_a_filter(topic):
             return
-        if brand_of(topic).skip or self.topics.is_own(topic):
+        if self.brand_of(topic).skip or self.topics.is_own(topic):
             return
         fields = self.announced.setdefault(new.source, {})
-        self._announcements += new.path not in fields
-        if new.skip or new.path not in fields:
+        old = fields.get(new.path)
+        self._announcements += old is None
+        if old is None or new.skip or (new.example and not (old.example or old.skip)):
             fields[new.path] = new
 
     def _read_sparkplug(

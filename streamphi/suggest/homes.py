@@ -99,8 +99,8 @@ def _key_and_reading(finding: Finding, one_root: bool) -> tuple[str, str]:
         return "{topic[0]}", "{topic[2]}"
     if brand == brands.SHELLY and count > 2:
         return "{topic[1]}", "{topic[2:]}"
-    if brand == brands.ZIGBEE2MQTT and count > 2:
-        return "{topic[1:-1]}", "{topic[-1]}"
+    if brand == brands.ZIGBEE2MQTT and count > (depth := finding.brand.base.count("/") + 1) + 1:
+        return levels(depth, -1), "{topic[-1]}"
     without = 1 + is_filler(finding.levels[-1])
     if brand or count <= without or not known.words(finding.levels[-without]) & known.MEASURE:
         return _device(finding, one_root), "value"

@@ -38,7 +38,7 @@ def recipe(brand: Brand, source: Source, path: Path, sample: Sample) -> Recipe:
     """None where the field's name and behaviour must decide."""
     levels = source.topic.split("/")
     if brand.name == brands.ZIGBEE2MQTT:
-        return _zigbee2mqtt(path, sample)
+        return _zigbee2mqtt(brand, path, sample)
     if brand.name == brands.TASMOTA:
         return _tasmota(brand, levels, path)
     if brand.name == brands.SHELLY:
@@ -50,9 +50,9 @@ def recipe(brand: Brand, source: Source, path: Path, sample: Sample) -> Recipe:
     return None
 
 
-def _zigbee2mqtt(path: Path, sample: Sample) -> Recipe:
+def _zigbee2mqtt(brand: Brand, path: Path, sample: Sample) -> Recipe:
     if path == ("action",):
-        return {"where": _NO_RELEASE, "symbol": "{topic[1:]} {value}"}
+        return {"where": _NO_RELEASE, "symbol": f"{brand.device} {{value}}"}
     if path and path[0].startswith("action_"):
         return _OF_A_PRESS
     if path in (("click",), ("button",)) and sample.columns.get(("action",)):
@@ -68,7 +68,8 @@ def _tasmota(brand: Brand, levels: list[str], path: Path) -> Recipe:
         symbol = " ".join([brand.device, *map(literal, path[:-1]), "{value}"])
         return {"ignore": ["OFF", "CLEAR"], "symbol": symbol}
     if path in (("RfReceived", "Data"), ("IrReceived", "Data")):
-        return {"debounce": "2s", "symbol": "{topic[1]} {value}"}  # A remote repeats its code.
+        # A remote repeats its code.
+        return {"debounce": "2s", "symbol": f"{brand.device} {{value}}"}
     if levels[2] in ("RESULT", "STATE"):
         return "Tasmota's own status, or a repeat of POWER"
     return None

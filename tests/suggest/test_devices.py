@@ -261,3 +261,51 @@ def test_every_topic_and_field_that_is_left_out_is_named():
     sent += [("zigbee2mqtt/hall", {"occupancy": True} | fields), ("a/b", {"c": None, "d": {}})]
     named = left_out(suggested(spaced(sent)))
     assert all(name in named for name in [*fields, *(topic for topic, _ in sent), "c, d of a/b"])
+
+
+@pytest.mark.parametrize("base", ["z2m", "home/zigbee2mqtt", "upstairs/zigbee"])
+def test_zigbee2mqtt_is_known_under_another_base_topic(base):
+    exposes = [{"type": "binary", "property": "smoke", "value_on": True}]
+    devices = [{"friendly_name": "hall", "definition": {"exposes": exposes}}]
+    sent = [(f"{base}/bridge/state", {"state": "online"}), (f"{base}/bridge/devices", devices)]
+    for action in ("on", "on_release", "off"):
+        sent += [(f"{base}/remote", {"action": action}), (f"{base}/remote/action", action)]
+    assert symbols(spaced(sent), [message(f"{base}/hall", {"smoke": True}, 900)]) == [
+        ("house", None, "remote on"),
+        ("house", None, "remote off"),
+        ("safety", None, "hall smoke"),
+    ]
+
+
+def test_link_quality_shows_zigbee2mqtt_where_its_list_of_devices_was_not_heard():
+    press = [("z2m/remote/action", "on"), ("z2m/remote", {"action": "on", "linkquality": 9})]
+    assert names(spaced(press * 2)) == ["remote on"] * 2
+
+
+def test_tasmota_is_known_where_the_device_comes_first_in_its_topics():
+    sent = [("knob/stat/RESULT", {"Button1": {"Action": a}}) for a in ("HOLD", "CLEAR")]
+    sent += [("plug/tele/STATE", {"POWER": "OFF"}), ("zigbee2mqtt/hall", {"occupancy": False})]
+    later = [message("plug/stat/RESULT", {"POWER": "ON"}), message("plug/stat/POWER", "ON")]
+    assert names(spaced(sent), later) == ["knob Button1 HOLD", "plug POWER ON"]
+    subscriptions = Decoder(Settings.model_validate(tables(spaced(sent)))).subscriptions
+    assert "zigbee2mqtt/#" in subscriptions
+
+
+def test_a_lock_that_discovery_announces_is_one_of_the_homes_devices():
+    sent = [("homeassistant/lock/front/config", {"stat_t": "bolt/state"})]
+    sent += [("bolt/state", state) for state in ("LOCKED", "UNLOCKED")]
+    assert {stream for stream, _, _ in symbols(spaced(sent))} == {"devices"}
+
+
+def test_frigate_is_known_under_another_prefix():
+    objects = [frigate("new", 1, "yard"), *[frigate("update", 1, "yard", "gate")] * 2]
+    sent = [("cams/yard/person", "1"), *(("cams/events", payload) for _, payload in objects)]
+    assert names(spaced([*sent, ("cams/yard/person", "0")])) == ["person gate"]
+
+
+def test_statestream_is_known_under_any_base_topic():
+    sent = []
+    for second in (1, 1, 2):  # Home Assistant restarts, and sends the first press again.
+        sent += [("mine/event/bell/state", f"2026-03-11T08:00:0{second}.000+00:00")]
+        sent += [("mine/event/bell/event_type", '"ring"'), ("mine/event/bell/friendly_name", '"B"')]
+    assert names(spaced(sent)) == ["bell"] * 2
