@@ -23,6 +23,7 @@ from streamphi.stream.ids import RecentIds
 from streamphi.stream.records import Heard
 from streamphi.wire.decoder import Decoded, Decoder
 from streamphi.wire.skips import REASONS, ROUTINE
+from streamphi.wire.sources import unheeded_fields
 from streamphi.wire.sparkplug_inputs import PAYLOAD_OPENERS
 
 _PREVIEW = 80  # Characters of a payload: a terminal's line.
@@ -156,7 +157,16 @@ class CheckPrinter:
             if given.time and model.time == "none":
                 yield f'inputs[{number}] reads a time, which informs nothing without time = "event"'
             if given.alive and model.time == "none":
-                yield f"inputs[{number}] gives signs of life, which tell nothing without time"
+                yield (
+                    f"inputs[{number}] gives signs of life, but no alert names a dead device "
+                    'unless its stream has time = "arrival" or "event"'
+                )
+            compares = given.changes_only or given.newly_raised or given.counter
+            for name in unheeded_fields(given) if compares else ():
+                yield (
+                    f"inputs[{number}] compares a value with the last of any {name}: "
+                    f'set per = "{name}" to keep them apart, or per = "{{topic}}" if that is meant'
+                )
             if (given.field or not given.has_symbol) and not given.time and model.time == "event":
                 yield f'inputs[{number}] names no time field, but its stream has time = "event"'
 

@@ -4,12 +4,13 @@ import re
 from collections.abc import Callable, Iterator
 
 from streamphi.files.source import Row, Source
+from streamphi.wire.masks import without_colours
 
-_COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 _TIME = re.compile(r"\d:\d\d:\d\d|\d{4}[-/.]\d\d[-/.]\d\d|^\d{6} \d{6}|^\W?\d{10}|^\[ *\d+\.\d{3}")
 _PADDED_TIME = re.compile(r" +\W?[\d/.-]*[ T]?\d?\d:\d\d:\d\d")
 _START = 120  # Characters at the start of a line, where a record has its time.
 _TRACE_OPENERS = ("Caused by: ", "Traceback (most recent call last):")
+_EXCEPTION = re.compile(r"[\w.$]+(Exception|Error): ")  # Its message may quote a time.
 _TIMED_SHARE = 0.25  # Of the lines that aren't indented. A trace has two or three such lines.
 
 
@@ -43,8 +44,10 @@ def _is_flush(line: str) -> bool:
 def _has_time(line: str) -> bool:
     """Whether a line has a record's time. An indented one has that only at its very start."""
     line = _plain(line)
+    if _EXCEPTION.match(line):
+        return False
     return bool(_TIME.search(line, 0, _START) if _is_flush(line) else _PADDED_TIME.match(line))
 
 
 def _plain(line: str) -> str:
-    return _COLOUR.sub("", line[: 4 * _START]) if "\x1b" in line else line
+    return without_colours(line[: 4 * _START])

@@ -28,6 +28,7 @@ _PACKED = re.compile(r"\.(gz|bz2|xz)$", re.IGNORECASE)
 _ROTATED = re.compile(r"\.(\d{1,3})(?=(\.[A-Za-z]+)?$)")  # app.log.2 or app.2.log
 _DATED = re.compile(r"[-_.](\d{4}-?\d\d-?\d\d[-_.T\d]*?)(?=(\.[A-Za-z]+)?$)")
 _FIRST_TIME = re.compile(rb"(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)")
+_COMPANION = re.compile(r"(readme|licen[cs]e)(\.md|\.txt)?|thumbs\.db|desktop\.ini", re.IGNORECASE)
 _OFFICE_PARTS = {"[Content_Types].xml", "mimetype"}  # These make a zip file one document.
 
 
@@ -77,9 +78,9 @@ def _distinct(files: Iterator[Path]) -> Iterator[Path]:
 
 
 def _is_aside(path: PurePath) -> bool:
-    """Whether a system or a program left it there, as macOS does, or Excel for an open workbook."""
+    """Whether it only comes with the data: a README, or what macOS and Excel leave behind."""
     hidden = any(part.startswith((".", "_", "~$")) for part in path.parts)
-    return hidden or path.name.lower() in ("thumbs.db", "desktop.ini")
+    return hidden or bool(_COMPANION.fullmatch(path.name))
 
 
 def _members(path: Path, stack: ExitStack) -> list[Member]:
@@ -141,6 +142,8 @@ def _rotation(name: str) -> tuple[str, tuple[int, str]]:
     ('app.log', (0, '2026-03-11'))
     """
     name = _PACKED.sub("", name)
+    if name.endswith(".old"):
+        return name.removesuffix(".old"), (-1, "")
     if found := _DATED.search(name):
         return _DATED.sub("", name), (0, found[1])
     if found := _ROTATED.search(name):

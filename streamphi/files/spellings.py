@@ -125,10 +125,14 @@ class _ShortYears:
     def check(self, source: Source) -> None:
         if self._example and not self._is_last and len(self._lasts) >= len(self._firsts):
             line, date = self._example
-            raise FileError(
-                f"has the date {date} on {source.place(line)}, whose year may come first or last: "
-                "give --time-format ymd, dmy or mdy"
-            )
+            raise unclear_year(date, source.place(line))
+
+
+def unclear_year(date: str, place: str) -> FileError:
+    return FileError(
+        f"has the date {date} on {place}, whose year may come first or last: "
+        "give --time-format ymd, dmy or mdy"
+    )
 
 
 def _check_count(source: Source, numbers: list[tuple[float, int, str]]) -> None:

@@ -6,7 +6,7 @@ from itertools import chain, islice, pairwise
 import msgspec
 
 from streamphi.files.source import FileError, Row, Source
-from streamphi.files.spellings import SAMPLE, Spelling, TimeParser, parser_for
+from streamphi.files.spellings import SAMPLE, Spelling, TimeParser, parser_for, unclear_year
 from streamphi.files.spools import database
 from streamphi.wire import times
 
@@ -63,6 +63,8 @@ def _due(value: object, read: TimeParser, spelling: Spelling) -> float:
 
 
 def _unclear(value: object, place: str) -> FileError:
+    if times.SIX_DIGIT_DATE.match(str(value)):
+        return unclear_year(str(value), place)
     return FileError(
         f"has the time {value!r} on {place}, and no date that shows whether the "
         "day or the month comes first: give --time-format dmy or --time-format mdy"

@@ -16,7 +16,8 @@ _SHORTEST_HEX = 7  # Letters, before a word of a to f is taken for a number.
 _AS_ZEROS = str.maketrans("123456789", "0" * 9)
 _LONG_NUMBER = re.compile("0000+")
 
-COLOUR = re.compile(r"\x1b\[[\d;]*m")  # A terminal's, which would cling to the word after it.
+# A terminal's control sequence, as `tput` writes one too. rsyslog spells the escape as #033.
+_COLOUR = re.compile(r"(?:\x1b|#033)(?:\[[\d;:?]*[A-Za-z]|\(B)")
 _DAY = "Mon|Tue|Wed|Thu|Fri|Sat|Sun"
 _MONTH = "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec"
 _UNIT = "[KMGT]i?B|kB|B|bytes?|[mnu]?s|secs?|seconds?|mins?|minutes?|hours?|days?|[AP]M|UTC|GMT"
@@ -56,6 +57,15 @@ _TRIMMINGS = [
 ]
 
 
+def without_colours(line: str) -> str:
+    r"""A line as a terminal would show it.
+
+    >>> without_colours("\x1b[01;31m\x1b[Kfailed#033[0m")
+    'failed'
+    """
+    return _COLOUR.sub("", line) if "\x1b" in line or "#033" in line else line
+
+
 def mask(line: str) -> str:
     """The template of a line, of at most `MAX_LENGTH` characters.
 
@@ -63,12 +73,12 @@ def mask(line: str) -> str:
     'Failed password for * from * port *'
     """
     # No rule tells one digit from another, or three digits from more. So most lines look alike.
-    shape = _LONG_NUMBER.sub("000", line[:_READ].translate(_AS_ZEROS))
+    shape = _LONG_NUMBER.sub("000", without_colours(line[:_READ]).translate(_AS_ZEROS))
     return _template_at_hand(shape) if len(shape) <= _SHORT else _template(shape)
 
 
 def _template(line: str) -> str:
-    text = _PHRASE.sub("*", " ".join(COLOUR.sub("", line).split()))
+    text = _PHRASE.sub("*", " ".join(line.split()))
     text = _WORD.sub(_masked_word, text)
     for trimming in _TRIMMINGS:
         text = trimming.sub("", text)

@@ -4,7 +4,6 @@ import re
 from contextlib import suppress
 from datetime import UTC, datetime, tzinfo
 from time import time as now
-from typing import cast
 
 from streamphi.wire import times
 from streamphi.wire.fields import LazyMessage
@@ -82,19 +81,25 @@ def _unaided(value: object, zone: tzinfo, near: float | None, message: LazyMessa
     if type(value) is str and value[4:5] == "-":  # The commonest text, and the quickest to read.
         with suppress(ValueError):
             return times.moment_time(datetime.fromisoformat(value), zone, near)
-    date = times.NUMERIC_DATE.search(value[: times.LONGEST]) if isinstance(value, str) else None
-    if not date or date[2] == ".":
+    if not (orders := _possible_orders(value[: times.LONGEST] if isinstance(value, str) else "")):
         return times.unix_time(value, zone, near)
     readings = set()
-    for order in ("dmy", "mdy", "ymd")[: 3 if len(date[4]) == 2 else 2]:
+    for order in orders:
         with suppress(ValueError):
-            readings.add(times.unix_time(value, zone, near, cast("times.Order", order)))
+            readings.add(times.unix_time(value, zone, near, order))
     if len(readings) > 1 and message.read_at is not None:
         oldest = _BACKLOG if message.arrival is None else _DAY
         readings = {time for time in readings if -_DAY <= message.read_at - time <= oldest}
     if len(readings) != 1:
         raise times.UnclearOrder("which comes first?")
     return readings.pop()
+
+
+def _possible_orders(text: str) -> tuple[times.Order, ...]:
+    """The orders in which a date of numbers may be meant. None for text that leaves no doubt."""
+    if (date := times.NUMERIC_DATE.search(text)) and date[2] != ".":
+        return ("dmy", "mdy", "ymd") if len(date[4]) == 2 else ("dmy", "mdy")
+    return ("dmy", "mdy", "ymd") if times.SIX_DIGIT_DATE.match(text) else ()
 
 
 def _suspect(value: object, time: float, now: float | None) -> bool:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
+from decimal import Decimal
 from typing import Any
 
 from streamphi.settings.inputs import NO_READING
@@ -10,7 +11,8 @@ from streamphi.wire.scalars import scalar_text
 from streamphi.wire.skips import Skip
 
 _LONGEST = 64  # Characters. No reading is longer, and the patterns below stay quick.
-_CURRENCY = r"(?:[A-Z]{0,2}[$£¥]|[¢\u20a0-\u20c0]|(?:EUR|USD|GBP|CHF)(?=\s))"
+_CURRENCY_CODES = "EUR|USD|GBP|CHF|JPY|CNY|INR|AUD|CAD|NZD|BRL|MXN|ZAR|SEK|NOK|DKK|PLN|CZK|HUF|kr"
+_CURRENCY = rf"(?:[A-Z]{{0,2}}[$£¥]|[¢\u20a0-\u20c0]|{_CURRENCY_CODES})"
 _SPACING = " \u00a0\u2009\u202f'\u2019"  # What may stand between thousands.
 # A unit starts with no digit or sign, and holds a digit only as a last power: m3/h, but not 1h30.
 _UNIT = (
@@ -25,6 +27,7 @@ _TYPED = re.compile(
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 _HEX = re.compile(r"0[xX][0-9a-fA-F]+|\d+[a-eA-E][a-fA-F]+")  # An id or a word, not a reading.
 _UNSPACED = str.maketrans("", "", _SPACING)
+_SCIENTIFIC = re.compile(r"[+-]?\d\.\d{1,20}[eE][+-]?\d\d?")  # As C's %e writes it.
 _DECIMAL = re.compile(r"[+-]?(?:0|[1-9]\d*)(?:\.\d+)?")  # 007 and 12e45 may well be ids.
 # Text that only a person would write for a number. Points alone may be an address or a version.
 _AMOUNT = re.compile(rf"[+\u2212-]?(?:{_CURRENCY}|[\d.]++[,{_SPACING}$£¥\u20a0-\u20c0])")
@@ -38,8 +41,8 @@ def reading(value: object) -> float:
 
     >>> [reading(v) for v in (7, "21,5", "35 F", "-3.5°C", "1.234,5 kWh", "1,234,567")]
     [7.0, 21.5, 35.0, -3.5, 1234.5, 1234567.0]
-    >>> [reading(v) for v in ("1 234,50 €", "-$1,200", "CHF 1'000")]
-    [1234.5, -1200.0, 1000.0]
+    >>> [reading(v) for v in ("1 234,50 €", "-$1,200", "CHF 1'000", "kr 1 200", "EUR12.50")]
+    [1234.5, -1200.0, 1000.0, 1200.0, 12.5]
     """
     if math.isfinite(number := plain_number(value)):
         return number
@@ -68,10 +71,14 @@ def measured(value: object) -> float | None:
 def comparable(text: str) -> str:
     """One spelling for all the decimals of one size. Any other text is given back.
 
-    >>> [comparable(text) for text in ("85.00", "+21.50", "-0.0", "100", "007", "on")]
+    >>> [comparable(text) for text in ("85.00", "+21.50", "-0.0", "1.00e+02", "007", "on")]
     ['85', '21.5', '0', '100', '007', 'on']
     """
-    if not ("." in text or text[:1] == "+") or not _DECIMAL.fullmatch(text):
+    if "." not in text and text[:1] != "+":
+        return text
+    if _SCIENTIFIC.fullmatch(text):
+        text = f"{Decimal(text):f}"
+    elif not _DECIMAL.fullmatch(text):
         return text
     plain = (text.rstrip("0").removesuffix(".") if "." in text else text).removeprefix("+")
     return "0" if plain == "-0" else plain

@@ -1,7 +1,5 @@
 """A value's source: the thing whose earlier values it is compared with."""
 
-from collections.abc import Iterable
-
 from streamphi.settings.inputs import TOPIC_PART, Input, template_parts
 from streamphi.wire import fields
 from streamphi.wire.fields import LazyMessage, Picker
@@ -40,17 +38,22 @@ def _things(given: Input) -> list[Picker]:
         return []  # Without {value}, the symbol's fields may be the value itself.
     if given.each or given.regex or given.format != "text":
         return pieces
-    return [
-        fields.field(path) for path in _fields_before_value(given.symbol) if path != given.field
-    ]
+    return [*map(fields.field, _fields_around_value(given)[0])]
 
 
-def _fields_before_value(symbol: str) -> Iterable[str]:
-    for _, name in template_parts(symbol):
-        if name == "value":
-            return
-        if name and not TOPIC_PART.fullmatch(name):
-            yield name
+def unheeded_fields(given: Input) -> list[str]:
+    """The fields after `{value}` in the symbol. They may name a thing, or describe its value."""
+    if given.per or given.key or given.each or given.regex or given.format != "text":
+        return []
+    return _fields_around_value(given)[1]
+
+
+def _fields_around_value(given: Input) -> tuple[list[str], list[str]]:
+    names = [name for _, name in template_parts(given.symbol) if name]
+    paths = [name for name in names if not TOPIC_PART.fullmatch(name)]
+    paths = [path for path in paths if path == "value" or path != given.field]
+    at = paths.index("value") if "value" in paths else len(paths)
+    return paths[:at], paths[at + 1 :]
 
 
 def _text(part: object) -> str | None:

@@ -9,7 +9,7 @@ import regex
 from streamphi.settings.inputs import Input
 from streamphi.wire import fields
 from streamphi.wire.fields import LazyMessage
-from streamphi.wire.masks import COLOUR
+from streamphi.wire.masks import without_colours
 from streamphi.wire.payloads import text_of
 from streamphi.wire.scalars import scalar_text
 from streamphi.wire.skips import Skip
@@ -84,9 +84,9 @@ class Lines:
 
     def _plain_groups(self, pattern: regex.Pattern[str], line: str) -> dict[str, Any]:
         """The groups of the line without its colours, unless the pattern needs those."""
-        if "\x1b" in line:
+        if (plain := without_colours(line)) != line:
             with suppress(Skip):
-                return self._groups(pattern, COLOUR.sub("", line))
+                return self._groups(pattern, plain)
         return self._groups(pattern, line)
 
     def _groups(self, pattern: regex.Pattern[str], line: str) -> dict[str, Any]:

@@ -15,6 +15,7 @@ LONGEST = 80  # Characters. The general parser is slow on long text.
 _NUMBER = re.compile(r"[+-]?\d+(?:[.,]\d+)?(?:[eE][+-]?\d+)?")
 _COMPACT = re.compile(r"((?:19|20)\d\d[01]\d[0-3]\d)([0-2]\d[0-5]\d[0-5]\d)")
 NUMERIC_DATE = re.compile(r"(?<![\d:./-])(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)")
+SIX_DIGIT_DATE = re.compile(r"\[?(\d\d)(\d\d)(\d\d)(?=[ T_-]\d)")  # As in 081109 203615.
 _WEB_LOG = re.compile(r"(?<=/\d{4}):(?=\d\d:)")
 # Seconds by which events may be out of order. A longer step back may be the end of summer time.
 _CLOCK_SKEW = 600.0
@@ -160,6 +161,10 @@ def plausible(time: float) -> float:
 
 
 def _moment(text: str, zone: tzinfo, order: Order | None) -> datetime:
+    if date := SIX_DIGIT_DATE.match(text):
+        if order is None:
+            raise UnclearOrder("year first or last?")
+        text = f"{_iso_date(date[1], date[2], date[3], order)} {text[date.end() + 1 :]}"
     try:
         return datetime.fromisoformat(text)
     except ValueError:

@@ -41,6 +41,23 @@ def test_doubts_are_named_and_the_password_is_not(tmp_path):
     assert "no input feeds the stream huose" in text and "hunter2" not in text
 
 
+@pytest.mark.parametrize(
+    ("lines", "doubt", "cure"),
+    [
+        ('key = "{topic}"\nalive = true', "names a dead device", '[model]\ntime = "arrival"'),
+        (
+            'field = "v"\nsymbol = "{value} {tag}"\nchanges_only = true',
+            'per = "tag"',
+            'per = "tag"',
+        ),
+    ],
+)
+def test_a_doubt_about_an_input_goes_with_its_cure(tmp_path, lines, doubt, cure):
+    config = f'[[inputs]]\ntopic = "a"\n{lines}\n'
+    assert doubt in invoke("check", written(tmp_path, config, "a.toml")).stdout
+    assert "Warning" not in invoke("check", written(tmp_path, config + cure, "a.toml")).stdout
+
+
 def test_sessions_are_said_to_be_judged_only_where_they_are():
     timeout = ["--set", "time=arrival", "--set", "key_timeout=30m"]
     control = ["--set", "mode=control", "--set", 'actions=["left", "right"]']

@@ -81,7 +81,9 @@ FILES = {
     ),
     "understated.xlsx": edited(BOOK, SHEET, b"A1:C5", b"A1:A1"),
     "a.parquet": PARQUET,
-    "csv.zip": zipped({"__MACOSX/._a.csv": b"\0\5\26\7", "export/a.csv": CSV}),
+    "csv.zip": zipped(
+        {"__MACOSX/._a.csv": b"\0\5\26\7", "export/a.csv": CSV, "README.md": "Pumps"}
+    ),
     "book.zip": zipped({"a.xlsx": BOOK}),
     "parquet.zip": zipped({"a.parquet": PARQUET, "_SUCCESS": ""}),
     "a.csv.bz2": bz2.compress(CSV.encode()),
@@ -195,6 +197,7 @@ def test_a_stray_byte_costs_a_log_one_line(read):
         "java.io.IOException: closed\n\tat a.B.c(B.java:8)\nCaused by: x.Y: reset\n\t... 3 more\n",
         'Traceback (most recent call last):\n  File "a.py", line 1\n    f()\nKeyError: 3\n',
         '{\n  "took": "0:00:01"\n}\n',
+        "java.time.DateTimeException: bad text '2026-03-11 08:00:00'\n\tat a.B.c(B.java:8)\n",
     ],
 )
 def test_further_lines_belong_to_the_record_before_them(read, trace):
@@ -237,6 +240,9 @@ def test_a_short_year_is_last_only_once_the_dates_show_it(read):
     [
         ("4 4 8 15 2 \n4 8 4 15 15 2\n", "line 1"),
         ("4,4,8,15,2\n4,8,4,15,15,2\n", "line 1"),
+        ("4|4|8|15|2\n4|8|4|15|15|2\n", "line 1"),
+        ("4 > 4 > 8 > 15 > 2\n4 > 8 > 4 > 15 > 15 > 2\n", "line 1"),
+        ("4 -1 4 -1 8 -1 15 -1 2 -1 -2\n4 -1 8 -1 4 -1 15 -1 15 -1 2 -1 -2\n", "line 1"),
         ("blk_N,4 4 8 15 2\nblk_-N,4 8 4 15 15 2\n", "blk_0"),
     ],
 )
@@ -247,6 +253,29 @@ def test_a_session_on_each_line_is_recognised_and_can_be_read(read, lines, key):
     events = read(content, "sessions", format="sessions")
     assert events[:5] == [Event(s, key=key, end=s == "2") for s in ("4", "4", "8", "15", "2")]
     assert sum(event.end for event in events) == 20
+
+
+@pytest.mark.parametrize(
+    "lines", ["1 2 4\n1 2 3 4\n", "in go out\nin go buy out\nin go buy buy out\n"]
+)
+def test_short_sessions_are_recognised_too(read, lines):
+    with pytest.raises(FileError, match="--format sessions"):
+        read(lines * 10, "sessions")
+
+
+def test_a_date_of_six_digits_needs_its_order(read):
+    content = "symbol,t\na,081109 203615\n"
+    with pytest.raises(FileError, match=r"first or last.*--time-format"):
+        read(content, time="t")
+    [event] = read(content, time="t", time_format="ymd")
+    assert event.time == datetime(2008, 11, 9, 20, 36, 15, tzinfo=UTC).timestamp()
+
+
+@pytest.mark.parametrize("colour", ["\x1b[01;31m\x1b[K", "\x1b(B\x1b[m", "#033[32m"])
+def test_colours_of_any_spelling_are_left_out(read, colour):
+    line = f"{colour}ERROR{colour} disk full\n"
+    assert symbols(read(line, "app.log", mask=True)) == ["ERROR disk full"]
+    assert symbols(read(line, "app.log", regex=r"^(?P<value>\w+) disk")) == ["ERROR"]
 
 
 def test_messages_of_several_words_are_no_sessions(tmp_path):

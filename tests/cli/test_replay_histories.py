@@ -34,6 +34,7 @@ def learnt(*args):
         ["app.log.10.gz", "app.log.2.gz", "app.log.1", "app.log"],
         ["app.log-20260301.gz", "app.log-20260308", "app.log-20260315", "app.log"],
         ["app.3.log", "app.2.log", "app.1.log", "app.log"],
+        ["app.log.3", "app.log.2", "app.log.old", "app.log"],
         ["part1.txt", "part2.txt", "part10.txt", "part11.txt"],
     ],
 )

@@ -163,3 +163,16 @@ def test_alive_alone_makes_one_sign_of_life_of_any_message():
     items = one_input('each = "@"\nfield = "v"\nonly = ["x"]\nalive = true')
     assert said(items, "t/a", [{"v": 1}, {"v": 2}]) == [(None, None), "!filtered", "!filtered"]
     assert said(items, "t/a", [{"v": 1}, {"v": "x"}]) == [("x", None), "!filtered"]
+
+
+def test_a_number_with_a_point_and_an_exponent_is_compared_by_its_size():
+    wire = one_input("ignore = [65535]\nchanges_only = true")
+    assert wire.each("t/1", "6.5535E+04", "12", "1.200000e+01", "12e00") == [
+        *("!ignored", "12", "!unchanged", "12e00")
+    ]
+
+
+@pytest.mark.parametrize("date", ["260311", "110326", "031126"])
+def test_a_date_of_six_digits_takes_the_order_that_fits_its_arrival(date):
+    wire = one_input('field = "v"\ntime = "t"', before='[model]\ntimezone = "UTC"')
+    assert wire.event("t/1", {"v": "a", "t": f"{date} 080000"}, arrival=T + 5).time == T
