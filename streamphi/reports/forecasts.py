@@ -132,9 +132,8 @@ def headline(prediction: Prediction, since: float | None, now: float) -> Part | 
         return None
     # The wait is for any event. The likeliest symbol may be a slow one, and come much later.
     whose, timing = not seen and for_key(prediction.key), due(prediction, since, now)
-    return sentence(
-        seen, coming, whose, timing and f"; the next event is {timing}", ".", tone="headline"
-    )
+    awaited = timing and f"; the next event {'was' if timing.endswith(' ago') else 'is'} {timing}"
+    return sentence(seen, coming, whose, awaited, ".", tone="headline")
 
 
 def _readings_verdict(prediction: Prediction) -> Content:

@@ -33,8 +33,8 @@ def key_events(steps: list[Step], open_key: OpenKey | None) -> Iterator[Part]:
     earlier = open_key.symbols[: max(0, len(open_key.symbols) - len(steps))] if open_key else []
     if open_key and earlier:
         cut = len(open_key.symbols) != open_key.events and "…"
-        shown = joined(" ", [cut, *(symbol(each, tone="step") for each in earlier)])
-        yield sentence("Earlier, oldest first: " if steps else "Oldest first: ", shown, tone="wait")
+        shown = joined(" ", [*(symbol(each, tone="step") for each in reversed(earlier)), cut])
+        yield sentence(bool(steps) and "Earlier: ", shown, tone="wait")
     if open_key is None:
         yield note("A key that is not open keeps only those among the stream's last 3,000 or so.")
 

@@ -68,7 +68,7 @@ def keys_list(
         return item(
             span(label(key.key), small(joined(", ", [events, last]))),
             strong(_score(key, ranked.by)),
-            span(joined(" ", [len(key.symbols) != key.events and "…", *steps]), tone="trail"),
+            span(joined(" ", [0 < len(key.symbols) != key.events and "…", *steps]), tone="trail"),
             span(coming and [verb, coming], timing, tone="forecast"),
             id=key.key,
         )

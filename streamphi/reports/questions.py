@@ -9,6 +9,7 @@ from streamphi.reports.result import Result
 from streamphi.reports.wording import amount, counted, duration, percent
 
 _NAMED = 4  # Symbols or readings in one question.
+_SELDOM = 0.1  # Of the episodes. Warning of fewer may beat chance, but is of little use.
 
 
 def questions(result: Result, settings: ModelSettings) -> Iterator[Part]:
@@ -45,6 +46,11 @@ def asks(target: Target) -> Content:
     return ["Will ", _awaited(target), span, "?"]
 
 
+def too_early(score: TargetScore) -> bool:
+    """Whether most forecasts wait for their key's end. The rest, of quick keys, mislead."""
+    return score.open_questions > score.questions
+
+
 def _awaited(target: Target) -> Content:
     if target.pattern:
         return ["the pattern ", name(target.pattern), " match"]
@@ -68,7 +74,7 @@ def _answered(question: Content, answer: str) -> Iterator[Part]:
 
 
 def _foresight(score: TargetScore) -> str:
-    if score.open_questions > score.questions:
+    if too_early(score):
         return "It is too early to say, as most cases have yet to end."
     if not score.episodes:
         return "It never happened, so nothing shows whether it can be foreseen."
@@ -81,7 +87,8 @@ def _foresight(score: TargetScore) -> str:
             return f"It can be foreseen, but not at this threshold: {chance}."
         doubt = "It is too soon to say" if score.foreseeable is None else "It was not foreseen"
         return f"{doubt}: {chance}."
-    said = f"It can be foreseen: {warned}"
+    seldom = score.episodes_warned < _SELDOM * score.episodes
+    said = f"It {'was seldom' if seldom else 'can be'} foreseen: {warned}"
     if score.lead:
         lead = score.lead
         ahead = duration(lead) if score.lead_unit == "seconds" else counted(round(lead), "event")

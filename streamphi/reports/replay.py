@@ -34,6 +34,7 @@ from streamphi.stream.stream import Stream
 
 _ENOUGH_EVENTS = 100  # A stream's default warm-up.
 _CLEAR_GAIN = 0.02  # The share of a baseline's log loss that counts as beating it.
+_FAR_BETTER = 0.8  # Of the baseline's log loss. A map that is below this has found a pattern.
 _SMALLEST_BIN = 20  # Events. With fewer, the share that came true is mostly chance.
 _PRINTED_SIGNATURES, _PAGED_SIGNATURES = 10, 30  # A screen or two, and a printed page.
 _LISTED_KEYS = 10  # For each ranking: as many as someone will look up.
@@ -119,9 +120,9 @@ def _findings(result: Result, alerts: AlertTally, stream: Stream) -> Iterator[Co
     if result.sessions:
         yield section("sessions", "Sessions", session_report(result.sessions, _PAGED_SIGNATURES))
     yield alert_sections(alerts, zone, ["unusual"])
-    orders = [score.name for score in result.targets] or [SURPRISE]
+    orders = [score.name for score in result.targets] or [SURPRISE] * result.scores_symbols
     rankings = [stream.keys(by, _LISTED_KEYS, None) for by in orders]
-    if rankings[0].keys:
+    if rankings and rankings[0].keys:
         said = lead(f"{counted(rankings[0].open, 'key')} had not ended by the file's last event.")
         lists = (
             (
@@ -186,6 +187,11 @@ def _verdict(result: Result) -> str:
     if result.skill is None or result.skill < _CLEAR_GAIN:
         if result.numeric:
             return "As symbols, these numbers show no pattern. Give --reading COL, or --bins auto."
+        if result.active_log_loss_bits < _FAR_BETTER * result.baselines.frequencies_bits:
+            return (
+                "There is a pattern, but the predictions were too sure: they had no less surprise "
+                f"than the {what}s' frequencies.\nThe active map alone did far better."
+            )
         return f"No pattern found: the {what}s' frequencies alone predict about as well."
     said = (
         f"Skill {percent(result.skill)}: that much less surprise than by the {what}s' frequencies."

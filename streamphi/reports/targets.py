@@ -20,7 +20,7 @@ from streamphi.reports.layout import (
     table,
 )
 from streamphi.reports.plots import sweep_plot
-from streamphi.reports.questions import asks
+from streamphi.reports.questions import asks, too_early
 from streamphi.reports.wording import counted, duration, off_by, percent
 
 _PRECURSORS = 5  # The JSON has more.
@@ -28,8 +28,8 @@ _PRECURSORS = 5  # The JSON has more.
 
 def target_report(score: TargetScore, plotted: bool) -> Iterator[Content]:
     """All that a replay says of a target."""
-    if score.open_questions > score.questions:
-        yield lead(_too_early(score))
+    if too_early(score):
+        yield lead(_waiting(score))
         return
     yield lead(_outcome(score))
     if verdict := _verdict(score):
@@ -50,7 +50,7 @@ def target_panel(target: Target, prediction: Prediction, score: TargetScore | No
     asked = [asks(target)]
     if is_open and prediction.key is not None:
         asked += [" This is", for_key(prediction.key), "."]
-    if score and score.questions:
+    if score and score.questions and not too_early(score):
         asked.append(f" Usually {percent(score.base_rate)}.")
     if is_open and (words := wait((prediction.targets_in or {}).get(target.name))):
         asked.append(f" Wait for it: {words}.")
@@ -60,15 +60,15 @@ def target_panel(target: Target, prediction: Prediction, score: TargetScore | No
     if score is None:
         return group(group(now), tone="target")
     record = joined(" ", [strong(_outcome(score)), _record(score), _verdict(score)])
-    if score.open_questions > score.questions:
-        record = [_too_early(score)]
+    if too_early(score):
+        record = [_waiting(score)]
     none = not target.late_after and note("No symbol is known to come before it.")
     precursors = _precursors(score) or none
     return group(group(now, sentence(record, tone="record")), group(precursors), tone="target")
 
 
-def _too_early(score: TargetScore) -> str:
-    """What to say where most forecasts wait for their key's end. The others are of quick keys."""
+def _waiting(score: TargetScore) -> str:
+    """What to say in place of a record, while it is too early for one."""
     said = (
         f"It is too early to judge: {score.open_questions:,} forecasts wait for their key to end, "
         f"and {score.questions:,} are settled."

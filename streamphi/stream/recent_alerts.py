@@ -1,4 +1,4 @@
-"""A stream's latest alerts, which travel with it from a replay, Flink or another state directory.
+"""A stream's latest alerts, which travel with it from Flink or another state directory.
 
 Each kind has room of its own, so a flood of one costs no other.
 """

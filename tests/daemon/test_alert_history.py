@@ -166,7 +166,7 @@ async def test_no_question_takes_more_work_in_a_longer_history(new_rig):
     assert work[1] < 1.1 * work[0]
 
 
-def test_a_stream_from_a_replay_brings_its_latest_alerts(tmp_path):
+def test_a_stream_from_elsewhere_brings_its_latest_alerts(tmp_path):
     stream = Stream("a", Learner(**WARNINGS, warm_up=0))
     record = Learn([Event(y) for y in "ab" * 30 + "a"], Heard(5.0))
     told = stream.apply(record, predict=False, report=False).outputs

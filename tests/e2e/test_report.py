@@ -91,7 +91,17 @@ def test_each_reading_is_plotted(page, tmp_path):
     page.goto(replayed(tmp_path, "k,t,u\n" + rows, *options)[0])
     expect(page.locator("#report-readings .trace h3").first).to_contain_text(MARKUP)
     expect(page.locator("#report-readings .trace .values")).to_have_count(2)
+    expect(page.locator("#report-keys")).to_have_count(0)  # No symbol has surprised it.
     expect(page.locator("#map")).to_have_count(0)
+
+
+def test_a_reading_that_became_the_new_normal_is_listed_once(page, tmp_path):
+    rows = "".join(f"{1.7e9 + 600 * n},{60 * (1 + n // 500) + n % 7 / 7}\n" for n in range(700))
+    address, printed = replayed(tmp_path, "time,t\n" + rows, "--time", "time", "--reading", "t")
+    page.goto(address)
+    expect(page.locator("#report-new_normal li")).to_have_count(1)
+    expect(page.locator("#report-reading li")).to_have_count(1)
+    assert "1 new_normal, 1 reading" in printed and "Taken as the new normal" in printed
 
 
 def test_it_fits_a_phone(page, order_report):
