@@ -35,7 +35,7 @@ class NaiveBlend:
         self.counts, self.weights = defaultdict(Counter), defaultdict(Counter)
         self.slots, self.mixer = {}, {}
         self.biases = defaultdict(lambda: [0.0, 0.0])
-        self.hits, self.misses, self.trust = 0, [0.0] * 20, 0.5
+        self.hits, self.misses, self.trusts = 0, [0.0] * 20, [0.5] * 4
         self.shares = [0.76, 0.08, 0.08, 0.08]
         self.novelty, self.lean, self.squares = 0.5, [0.0, 0.3], [0.0, 0.0]
 
@@ -56,8 +56,9 @@ class NaiveBlend:
         else:
             blend = left * self._rest(symbol, refused)
         active = smoothed([self.counts[()]], symbol if symbol in self.codes else None)
-        chance = self.trust * blend + (1 - self.trust) * active
-        self.trust = 0.0005 + 0.999 * self.trust * blend / chance
+        age = sum(len(self.events) >= least for least in (2, 4, 8))
+        chance = self.trusts[age] * blend + (1 - self.trusts[age]) * active
+        self.trusts[age] = 0.0005 + 0.999 * self.trusts[age] * blend / chance
         self._train(questions, symbol)
         self._remember(views, path, symbol)
         self.events.insert(0, (symbol, side, time))

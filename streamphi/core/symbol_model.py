@@ -15,14 +15,13 @@ from streamphi.core.model import Model
 from streamphi.core.options import ModelSettings
 from streamphi.core.rows.batch import NO_SIDES, Batch, Rows
 from streamphi.core.rows.layout import BLANK_ROW
-from streamphi.core.symbols.engine import sections
+from streamphi.core.symbols.engine import sections, trust
 from streamphi.core.symbols.engine.alphabet import Alphabet, SavedAlphabet
 from streamphi.core.symbols.engine.arrays import Engine
 from streamphi.core.symbols.engine.coder import Coder
 from streamphi.core.symbols.engine.columns import Columns, SavedColumns
 from streamphi.core.symbols.engine.recoding import next_room_at
 from streamphi.core.symbols.engine.state import Told
-from streamphi.core.symbols.engine.steady import steady_trust
 from streamphi.core.symbols.engine.stepping import DUE, EXPECTED, UNUSUAL, learn_events
 from streamphi.core.symbols.engine.trie import NODES
 from streamphi.core.symbols.fields import waiting
@@ -103,8 +102,8 @@ class SymbolModel(Model):
 
     def freeze(self, frozen: bool) -> None:
         head, s = self.engine.head, self.engine.state
-        if frozen and not self.frozen and not head["arrears"]:
-            head["trust"] = steady_trust(s.window, float(head["trust"]))
+        if frozen and not self.frozen:
+            trust.steady(head, s.window)
             s.scratch.work["predicted"], self._lone_slot = 0, -1
         head["frozen"] = self.frozen = frozen
         self._calm_until = 0

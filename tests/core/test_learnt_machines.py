@@ -174,3 +174,14 @@ def test_the_blend_does_not_learn_to_lean_on_what_other_keys_just_did():
         hits.append(-np.log2(learner.predict(keys[0]).probabilities.get(verdict, 1e-3)))
         learner.learn_many([verdict] * len(keys), keys=keys)
     assert np.mean(hits[40:]) < 1.0  # The entropy is 0.81 bits.
+
+
+def test_a_frozen_stream_trusts_the_map_at_a_start_and_the_blend_where_states_are_hidden():
+    strings = Automaton("hidden", 102).strings(4000, seed=1)
+    learner = Learner(end_symbols=[END])
+    keys = [key for key, string in enumerate(strings) for _ in string]
+    learner.learn_many([symbol for string in strings for symbol in string], keys=keys)
+    learner.frozen = True
+    at_start = learner.explain("new").next.blend_weight
+    learner.learn_many(max(strings, key=len)[:9], keys=["new"] * 9)
+    assert at_start < 0.2 and learner.explain("new").next.blend_weight > 0.4

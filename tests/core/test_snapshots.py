@@ -124,9 +124,9 @@ def test_what_a_newer_release_adds_is_refused_as_newer(snapshot):
 
 
 def test_a_missing_column_gets_its_default(snapshot):
-    older = repacked(snapshot, "blend", lambda _, columns: columns.pop("head.trust"))
-    assert Learner.restore(snapshot)._model.engine.head["trust"] != 0.5
-    assert Learner.restore(older)._model.engine.head["trust"] == 0.5
+    older = repacked(snapshot, "blend", lambda _, columns: columns.pop("head.trusts"))
+    assert Learner.restore(snapshot)._model.engine.head["trusts"][-1] != 0.5
+    assert Learner.restore(older)._model.engine.head["trusts"][-1] == 0.5
 
 
 def test_weights_follow_their_inputs_names(snapshot):

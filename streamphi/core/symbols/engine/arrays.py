@@ -73,7 +73,7 @@ def no_questions(keys: int, scratch: st.Scratch) -> dict[str, Array]:
 
 def first_head() -> Array:
     head = np.zeros(1, st.HEAD)
-    head["unit"], head["discount"], head["trust"], head["long_slots"] = 1, DISCOUNT, 0.5, 1
+    head["unit"], head["discount"], head["trusts"], head["long_slots"] = 1, DISCOUNT, 0.5, 1
     head["novelty"], head["shares"], head["fading_unit"] = (0.5, 0, 0.3, 0, 0), FIRST_SHARES, 1
     return head
 

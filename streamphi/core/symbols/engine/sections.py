@@ -53,7 +53,7 @@ _BLEND = {
         "elapsed",
         "heat",
         "timed",
-        "trust",
+        "trusts",
         "arrears",
         "novelty",
         "misses",
@@ -139,15 +139,15 @@ def from_sections(snapshot: Snapshot, families: int) -> tuple[st.State, Past]:
     top, window = head[0], read_window(snapshot)
     top["symbols"], top["slots"] = known, mixed.length("slots.at")
     blend, (scores, held) = _read_blend(mixed, known, window.rows.shape[1]), read_scores(snapshot)
-    mixed.finish()
     top["long_slots"] = len(blend.long_slots)
     scratch = scratch_for(blend, window.rows.shape[1], top["timed"])
-    left = counts.take_all() | keyed.take_all()
+    left = counts.take_all() | keyed.take_all() | mixed.take_all()
+    head["trusts"] = left.pop("head.trust", head["trusts"])  # Format 2 had one for all ages.
     moves = later_columns.read_moves(left)
     past = later_columns.read_past(left, window, int(top["learnt"]), known)
     pending = later_columns.read_pending(left, no_questions(len(keys), scratch), known)
     if left:
-        raise newer(f"its counts or histories have {', '.join(left)}")
+        raise newer(f"its counts, histories or blend have {', '.join(left)}")
 
     shapes = [(window.rows.shape[1], lags) for lags in (2 * LANES, 4 * LANES)]
     require(len(keys) > 1 and histories.shape[1:] in shapes, "histories")

@@ -15,6 +15,7 @@ MOST_RANKED, MOST_KEPT = 64, 32  # Symbols: of a prediction, and of one that wai
 STEPS = 20  # The most symbols that the blend asks about one by one.
 PENDING_STEPS = 3  # How many of them are kept while a key waits.
 LEVELS = 13  # The blend reads the trie down to depth LEVELS - 1.
+AGES = 4  # Of a history, as `trust.py` tells them apart.
 HEATS = 3  # The time scales of `timing.py`.
 FADES, ESTIMATES = 2, 4  # The fading counts of `rest.py`, and all its estimates.
 
@@ -52,8 +53,8 @@ HEAD = layout(
     lens="<i8",
     marker="<i8",
     cap="<i8",
-    trust="<f8",  # The blend's posterior weight against the active map.
-    arrears="<f8",  # The bits that it must win back before that weight rises again.
+    trusts=("<f8", AGES),  # The blend's posterior weight against the active map.
+    arrears=("<f8", AGES),  # The bits that it must win back before that weight rises again.
     # The blend's question "is it a new symbol?": the recent rate, two weights, their squares.
     novelty=("<f8", 5),
     shares=("<f8", ESTIMATES),  # Of what the questions leave.
@@ -90,6 +91,7 @@ STEP = layout(symbol="<i8", yes="<f8", mass="<f8", sets=("<i4", 6))
 WORK = layout(
     predicted="<i8",  # One more than the key whose prediction is still in the scratch, or 0.
     unknown="<f8",  # That prediction's probability of a new symbol.
+    age="<i8",
     length="<i8",
     depth="<i8",
     levels="<i8",

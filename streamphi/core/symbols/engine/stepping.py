@@ -51,8 +51,8 @@ from streamphi.core.symbols.engine.trie import (
     find_cell,
     walk,
 )
+from streamphi.core.symbols.engine.trust import age_of, weigh
 
-FIXED_SHARE = 0.0005
 EXPECTED = 3  # How many of the likeliest symbols an unusual event reports.
 DUE, UNUSUAL = 1, 2  # Why the kernel stopped after an event.
 
@@ -103,6 +103,7 @@ def _look(s: State, history: Array) -> None:
     """Find everything that is known about a history."""
     work = s.scratch.work[0]
     name_views(s, history)
+    work.age = age_of(history)
     work.length = read_tokens(s.lenses[0], history, work.tokens)
     work.depth = walk(s.trie, ROOT, work.tokens, work.length, work.path)
     link(s, history)
@@ -114,7 +115,7 @@ def _look(s: State, history: Array) -> None:
 def _spell_out(s: State) -> float:
     """Give every symbol its probability, once all questions were asked. Returns a new one's."""
     head, work, cells = s.head[0], s.scratch.work[0], s.trie.cells
-    trust = head.trust * head.blending
+    trust = head.trusts[work.age] * head.blending
     spell_out_rest(s, trust * work.left)
     for asked in s.scratch.steps[: work.steps]:
         s.symbols[asked.symbol].probability = trust * asked.mass
@@ -246,21 +247,6 @@ def _record(s: State, key: int, symbol: int, blend_bits: float, active_bits: flo
 
 
 @helper
-def _weigh(head: Item, blend: float, active: float, wait: int) -> None:
-    """Move the blend's weight, after an event for which its key waited `wait` others.
-
-    Where keys wait long, quick outcomes come first and flatter the blend. So what it loses on slow
-    ones is remembered, up to half a bit for each event of the wait.
-    """
-    if head.arrears or (wait and head.trust < 2 * FIXED_SHARE):
-        arrears = head.arrears + math.log2(active / blend)
-        head.arrears = max(min(arrears, max(head.arrears, wait / 2)), 0.0)
-    if not head.arrears:
-        trust = head.trust * blend / (head.trust * blend + (1 - head.trust) * active)
-        head.trust = FIXED_SHARE + (1 - 2 * FIXED_SHARE) * trust
-
-
-@helper
 def _learn(s: State, row: Item, blend: float, active: float, naming: float) -> None:
     head, key, symbol = s.head[0], widened(row.slot), widened(row.symbol)
     history, waited = s.histories[key], head.latest != key and s.pending[key, 0].symbol != 0
@@ -272,7 +258,8 @@ def _learn(s: State, row: Item, blend: float, active: float, naming: float) -> N
     if head.frozen:
         s.keys[key].last = 0
     else:
-        _weigh(head, blend, active, head.learnt - s.keys[key].last if waited else 0)
+        wait = head.learnt - s.keys[key].last if waited else 0
+        weigh(head, s.scratch.work[0].age, blend, active, wait)
         if answering_step(s, symbol) < 0 and s.scratch.work[0].steps < head.symbols:
             train_rest(s, symbol > head.symbols)
         if waited:
@@ -366,7 +353,7 @@ def learn_events(
                 break
             active = active_novel(s) if symbol > head.symbols else active_probability(s, symbol)
             blend = max(blend_probability(s, symbol, answering_step(s, symbol)), 1e-300)
-            chance = active + head.trust * head.blending * (blend - active)
+            chance = active + head.trusts[work.age] * head.blending * (blend - active)
             _score(s, row, history[0, 0], chance, active, naming)
             bits, frozen = row.surprise_bits, head.frozen != 0
             unusual = is_unusual(s.scores[0], s.held[0], head.events + 1, bits, frozen)

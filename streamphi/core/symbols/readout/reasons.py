@@ -61,7 +61,7 @@ def explain_next(reader: Reader, slot: int, prediction: Prediction) -> NextExpla
         state=prediction.state,
         counts={reader.alphabet.name(code): count for code, count in counts[:LISTED]},
         count=sum(count for _, count in counts),
-        blend_weight=float(s.head["trust"][0] * s.head["blending"][0]),
+        blend_weight=float(s.head["trusts"][0, s.scratch.work["age"][0]] * s.head["blending"][0]),
     )
     if symbol is None:
         return result
