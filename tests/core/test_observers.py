@@ -83,7 +83,7 @@ def test_shrinking_drops_the_idlest_keys_only_where_they_fill_the_memory():
     cleared = many.shrink()
     assert [(alert.key, alert.state) for alert in cleared] == [(k, "cleared") for k in keys[:500]]
     assert {alert.key for alert in many.raised()} == set(keys[500:])
-    assert many.memory_bytes < 0.7 * before and many.totals().prunes == 0
+    assert many.memory_bytes < 0.75 * before and many.totals().prunes == 0
 
 
 def test_a_frozen_stream_keeps_its_threshold_of_silence():

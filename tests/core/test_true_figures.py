@@ -105,3 +105,27 @@ def test_the_scores_are_those_of_the_predictions_that_were_published(size):
     assert totals.scored == totals.judged == tally["scored"] == 2400
     assert totals.surprise_bits == pytest.approx(tally["bits"], rel=1e-5)
     assert sum(each.count * each.predicted for each in bins) == pytest.approx(tally["confidence"])
+
+
+def test_a_symbol_that_was_new_to_the_published_prediction_is_new_to_its_rivals_too():
+    """All cases open, and then all end in a way that none had before."""
+    learner, keys = Learner(), range(500)
+    learner.learn_many(["open"] * 500 + ["check"] * 500 + ["close"] * 500, keys=[*keys] * 3)
+    totals = learner.totals()
+    assert min(totals.active_bits, totals.baseline_bits) > totals.surprise_bits > 2000
+
+
+def test_slow_cases_that_are_still_open_keep_the_chance_of_being_late_from_falling():
+    """One opens each hour. A third each end within 20 days, after 50 to 60, and after 300."""
+    rng, events = random.Random(0), []
+    for case in range(2200):
+        start = START + 3600 * case
+        days = rng.choice([rng.uniform(0, 20), rng.uniform(50, 60), 300])
+        events += [
+            Event(y, key=str(case), time=start + DAY * d) for y, d in [("a", 0), ("z", days)]
+        ]
+    events = sorted((e for e in events if e.time < START + 90 * DAY), key=lambda e: e.time)
+    late = {"name": "late", "late_after": "88d"}
+    learner = Learner(time="event", timezone="UTC", end_symbols=["z"], targets=[late])
+    learner.learn([*events, Event("a", key="new", time=START + 90 * DAY)])
+    assert learner.predict("new").targets["late"] == pytest.approx(1 / 3, abs=0.12)

@@ -16,6 +16,7 @@ from streamphi.core.waits.state import CLOSED, EPISODE, HAPPENED, TICK, TRACE
 TICKS = 16  # From a key's first event to its deadline.
 SHORTEST_TICK = 0.01  # Seconds.
 BINS, SUREST = 10, 1e-6
+HARDLY_ANY = 0.1  # Of the waits. If no more outlast what was seen, their tail may be guessed.
 
 HEAD = layout(
     span="<f8",  # From a key's first event to its deadline, or NaN where each has its own.
@@ -56,7 +57,9 @@ def _lasting(ended: Array, edges: Array, wait: float) -> float:
         edge += 1
     before = 1 - ended[max(edge - 1, 0)] + SUREST
     if math.isnan(ended[edge]):
-        return float(before * edges[edge - 1] / wait) if edge > 1 and before < 0.5 else math.nan
+        return (
+            float(before * edges[edge - 1] / wait) if edge > 1 and before < HARDLY_ANY else math.nan
+        )
     share = min((wait - edges[edge - 1]) / (edges[edge] - edges[edge - 1]), 1.0) if edge else 1.0
     return float(before * ((1 - ended[edge] + SUREST) / before) ** share)
 

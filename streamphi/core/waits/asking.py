@@ -71,7 +71,7 @@ def ask(c: Arrays, slot: int, at: float, time: float, keep: bool, chains: Array)
             question, head.questions = head.questions, head.questions + 1
     asked = c.questions[question]
     asked.asked, asked.answered = at, math.inf
-    asked.next, asked.late_in, asked.counted = 0, BLANK, 0
+    asked.next, asked.late_in, asked.counted, asked.partly = 0, BLANK, 0, 0.0
     asked.worth = WORTH * min((TICKS + 1) / key.busy, 1.0) ** BURST_POWER
     find_rows(c, slot, at, time, question, question > 0)
     asked.probe = -1

@@ -24,6 +24,7 @@ from streamphi.core.waits.state import (
 )
 
 MOST_ROWS = 50_000  # About 10 MB.
+LATE_PER_SWEEP, MOST_SWEPT = 256, 4  # At each event. Many open waits would else be heard of late.
 SHORTEST_TICK = 0.01  # Seconds. It bounds the work for a horizon of milliseconds.
 # In a long silence a tick waits for a share of it, which grows with the number of keys.
 LEAST_SHARE, SHARE_PER_KEY = 1 / 32, 1 / 4096
@@ -91,7 +92,8 @@ def _step(
     settle(c, slot, due, cut, frozen)
     release(c, slot, cut, frozen)
     if kind == EVENTS and not frozen and (time == head.now or not head.timed):
-        sweep(c, time)
+        for _ in range(min(1 + head.late // LATE_PER_SWEEP, MOST_SWEPT)):
+            sweep(c, time)
     tick = key.tick
     if math.isnan(cut) and (slot or head.awaits != END):
         known = not (head.timed and math.isnan(time))

@@ -150,15 +150,16 @@ def bins_passed(edges: Array, wait: float) -> int:
 def count(c: Arrays, question: int, known: int, further: float) -> None:
     """Tell a question's rows of its wait in the first `known` bins, if they haven't heard.
 
-    One that is cut short lived through the share `further` of the next.
+    One that is cut short, or still open, lived through the share `further` of the next.
     """
     asked, bins = c.questions[question], len(c.edges)
     wait, start = asked.answered - asked.asked, widened(asked.counted)
-    if known < start or (known == start and not further):
+    heard = asked.partly + 0.0
+    if known < start or (known == start and further <= heard):
         return
     last = max(bins_passed(c.edges, wait), start)
     ended, stop = last < known, min(known, last + 1)
-    asked.counted = bins if ended else known
+    asked.counted, asked.partly = bins if ended else known, 0.0 if ended else further
     for column in range(-1, c.rows.shape[1]):
         row = widened(BASE) if column < 0 else widened(c.rows[question, column])
         if row:
@@ -168,6 +169,9 @@ def count(c: Arrays, question: int, known: int, further: float) -> None:
                 c.counts[row, ENDED, last] += 1
             elif further:
                 c.counts[row, REACHED, known] += further
+            if heard:  # The counts may have been halved since.
+                here = c.counts[row, :, start]
+                here[REACHED] = max(here[REACHED] - heard, here[ENDED])
             if c.counts[row, REACHED, 0] > (10 * MEMORY if row == BASE else MEMORY):
                 for at in range(bins):
                     c.counts[row, REACHED, at] /= 2

@@ -39,6 +39,7 @@ THIN_PENDING, THIN_LATE, THIN_LATE_OF_KEY = 4096, 2048, 16
 GOLDEN = 0.6180339887498949  # Its multiples' fractions are evenly spread, and have no period.
 LEAST_PROBABILITY = 1e-6  # So that one sure and wrong answer costs 20 bits, and not infinity.
 LONGEST_LEAD = 10.0  # In nats. The chain starts so far ahead, and either can always catch up.
+BIN_STEPS = 8  # An open wait is counted so many times on its way through a bin.
 STEADY_FROM = 256  # Waits in one bin, and none in any other.
 FEW_OPEN = 5  # So few keys that have yet to end make no way unknown.
 MANY_OPEN = 0.25  # Times the questions that were settled.
@@ -243,6 +244,15 @@ def _try(c: Arrays, question: int, watched: float) -> bool:
 
 
 @helper
+def _lived_through(c: Arrays, watched: float) -> tuple[int, float]:
+    """The bins that a wait has outlasted, and its share of the next."""
+    known, further = bins_passed(c.edges, watched), 0.0
+    if c.head[0].timed and 0 < known < len(c.edges):
+        further = (watched - c.edges[known - 1]) / (c.edges[known] - c.edges[known - 1])
+    return known, further
+
+
+@helper
 def release(c: Arrays, slot: int, cut: float, frozen: bool) -> None:
     """Count and free the late questions that have an answer, or all unless `cut` is NaN."""
     head, key, taught = c.head[0], c.slots[slot], False
@@ -256,9 +266,7 @@ def release(c: Arrays, slot: int, cut: float, frozen: bool) -> None:
         if not frozen:
             watched = math.inf if wait < math.inf else cut - asked.asked
             taught |= _try(c, question, watched)
-            known, further = bins_passed(c.edges, watched), 0.0
-            if head.timed and 0 < known < len(c.edges):
-                further = (watched - c.edges[known - 1]) / (c.edges[known] - c.edges[known - 1])
+            known, further = _lived_through(c, watched)
             count(c, question, known, further)
         free(c, question)
         key.lates -= 1
@@ -270,11 +278,15 @@ def release(c: Arrays, slot: int, cut: float, frozen: bool) -> None:
 
 @helper
 def sweep(c: Arrays, time: float) -> None:
-    """Count the bins that one more late question has lived through."""
+    """Count how far one more late question has got.
+
+    That includes a part of a bin, or only the waits that end there would be heard of for a while.
+    """
     head = c.head[0]
     head.swept = head.swept + 1 if head.swept + 1 < head.questions else 0
     asked = c.questions[head.swept]
     if head.swept and asked.late_in != BLANK:
         at = time if head.timed else c.slots[asked.late_in].last
         _try(c, head.swept, at - asked.asked)
-        count(c, head.swept, bins_passed(c.edges, at - asked.asked), 0.0)
+        known, further = _lived_through(c, at - asked.asked)
+        count(c, head.swept, known, math.floor(further * BIN_STEPS) / BIN_STEPS)

@@ -108,6 +108,7 @@ QUESTION = layout(
     asked="<f8",
     answered="<f8",  # Infinity until then.
     worth="<f4",  # Its answer's, as a share of one that no other question has.
+    partly="<f4",  # The share of the bin after the `counted` ones that its rows have heard of.
     next="<i4",
     late_in="<i4",  # Its slot if it is late, and else BLANK.
     counted="<i2",  # The bins that its rows have heard of.

@@ -66,6 +66,7 @@ PUBLISHED = layout(
     symbols="<i4",  # How many were known. With 0, the key has no prediction.
     novel="<f4",
     other="<f4",
+    rivals_novel=("<f4", 2),  # What the active map and the frequencies gave a new symbol then.
     codes=("<u2", MOST_KEPT),
     chances=("<f4", MOST_KEPT),
 )

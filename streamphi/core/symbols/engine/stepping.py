@@ -34,7 +34,7 @@ from streamphi.core.symbols.engine.counting import (
     read_tokens,
 )
 from streamphi.core.symbols.engine.pending import published_lead, put_off, take_up
-from streamphi.core.symbols.engine.published import keep, published_chance
+from streamphi.core.symbols.engine.published import LEAST_CHANCE, keep, published_chance
 from streamphi.core.symbols.engine.rest import count_fading, spell_out_rest, train_rest
 from streamphi.core.symbols.engine.scores import add_forecast, is_unusual
 from streamphi.core.symbols.engine.slots import name_views, open_views, remember
@@ -179,20 +179,27 @@ def _baseline(s: State, node: int, symbol: int, above: float) -> float:
 
 @helper
 def _score(s: State, row: Item, last: int, chance: float, active: float, naming: float) -> None:
-    """Fill in a row's bits, and add them to the scores if its key had a prediction."""
+    """Fill in a row's bits, and add them to the scores if its key had a prediction.
+
+    A symbol that was unknown when the prediction was published is as new to its rivals.
+    """
     scores, work, symbol = s.scores[0], s.scratch.work[0], widened(row.symbol)
     counted = s.trie.cells[find_cell(s.trie, ROOT, symbol)].count > 0
     frequency = _baseline(s, ROOT, symbol, 0.0 if counted else 1.0)
     after_last = _baseline(s, work.path[1] if work.depth else 0, symbol, frequency)
     row.surprise_bits = row.loss_bits = abs(math.log2(chance)) + naming
+    published, waited = s.published[row.slot], s.head[0].latest != row.slot
+    if waited and published.symbols:
+        row.loss_bits = abs(math.log2(published_chance(published, symbol))) + naming
+        if symbol > published.symbols:
+            active, frequency = published.rivals_novel[0] + 0.0, published.rivals_novel[1] + 0.0
+            after_last = frequency
     row.active_bits = abs(math.log2(active)) + naming
     row.baseline_bits = abs(math.log2(frequency)) + naming
-    if s.head[0].latest != row.slot:
-        if not s.published[row.slot].symbols:
-            row.loss_bits = math.nan
-            scores.unscored += 1
-            return
-        row.loss_bits = abs(math.log2(published_chance(s.published[row.slot], symbol))) + naming
+    if waited and not published.symbols:
+        row.loss_bits = math.nan
+        scores.unscored += 1
+        return
     scores.surprise += row.loss_bits
     scores.active += row.active_bits
     scores.baseline += row.baseline_bits
@@ -269,7 +276,7 @@ def _learn(s: State, row: Item, blend: float, active: float, naming: float) -> N
             remember(s, symbol)
             _count(s, history, symbol)
             count_fading(s, symbol)
-        _record(s, key, symbol, blend_bits, row.active_bits - naming)
+        _record(s, key, symbol, blend_bits, -math.log2(active))
     if head.timed:
         note_time(s, key, symbol, symbol == history[0, 0])
     for column in range(len(history)):
@@ -368,6 +375,8 @@ def learn_events(
             owed = False
         elif not symbol:
             keep(s.published[key], ranking[:ranked], head.symbols, work.unknown, other)
+            rivals = s.published[key].rivals_novel
+            rivals[0], rivals[1] = max(active_novel(s), LEAST_CHANCE), _baseline(s, ROOT, 0, 1.0)
             put_off(s, key)
             head.latest = BLANK
         else:
