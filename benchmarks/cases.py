@@ -97,6 +97,8 @@ def case_line(folder, name):
             found["inside"].append(
                 low is not None and low <= left and (high is None or left <= high)
             )
+            if high is not None:
+                found["in whole range"].append(low <= left <= high)
     unknown = np.mean([chance is None for chance, _ in found["outcome"]])
     return [
         name,
@@ -106,7 +108,7 @@ def case_line(folder, name):
         f"{auc(found['outcome']):.3f} ({auc(found['by step']):.3f})",
         f"{unknown:.0%}",
         f"{auc(found['late']):.3f} ({auc(found['by age']):.3f})",
-        f"{np.mean(found['inside']):.0%}",
+        f"{np.mean(found['inside']):.0%} ({np.mean(found['in whole range']):.0%})",
     ]
 
 
@@ -178,7 +180,7 @@ def main(options):
         "Outcome, AUC (by last step)",
         "Unknown",
     ]
-    header += ["Late, AUC (by age)", "Remaining time inside p10 to p90"]
+    header += ["Late, AUC (by age)", "Remaining time inside p10 to p90 (where p90 is known)"]
     names = ["receipt"] if options.quick else OUTCOMES
     streams.print_table(header, [case_line(folder, name) for name in names])
     ours, rule, raised = engines(folder)
