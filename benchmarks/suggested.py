@@ -13,6 +13,8 @@ from statistics import median
 from benchmarks import streams
 from streamphi import Learner
 from streamphi.settings import Settings
+from streamphi.stream.records import Learn
+from streamphi.stream.stream import Stream
 from streamphi.suggest import Hearing, config_text, plan
 from streamphi.suggest.homes import HEARTBEATS
 from streamphi.wire.decoder import Decoder
@@ -20,7 +22,7 @@ from streamphi.wire.decoder import Decoder
 HOUR, DAY, WEEK = 3600, 86_400, 604_800
 BETWEEN_CUTS = 53 * HOUR  # So that the cuts fall at every hour of the day.
 PATIENCE = 2 * DAY
-KINDS = ("reading", "silence", "overdue")
+KINDS = ("reading", "silence", "overdue", "new_normal")
 
 
 def recording(rows):
@@ -52,7 +54,8 @@ def events_by_stream(settings, messages):
 
 
 def raised(learner, events):
-    return [alert for alert in learner.learn(events).alerts if alert.state == "raised"]
+    effects = Stream("flat", learner).apply(Learn(events), predict=False, report=False)
+    return [each for each in effects.outputs if each.state == "raised"]
 
 
 def cuts(events):
@@ -107,6 +110,7 @@ def main(options):
     hours = [*hours_to_be_named(settings.for_stream(HEARTBEATS), events[HEARTBEATS])]
     rule_alerts, rule_hours = by_longest_gap(events[HEARTBEATS])
     weekly = [f"{n / weeks:.2f}" for n in (kinds.total(), *(kinds[kind] for kind in KINDS))]
+    rule_weekly = f"{rule_alerts / weeks:.2f}"
     streams.print_table(
         [
             *(f"`readings_flat`, {weeks:.1f} weeks", "Alerts a week", *(f"`{k}`" for k in KINDS)),
@@ -114,6 +118,6 @@ def main(options):
         ],
         [
             ["`suggest`'s config", *weekly, *delays(hours)],
-            ["A new longest gap", "", "", "", f"{rule_alerts / weeks:.2f}", *delays(rule_hours)],
+            ["A new longest gap", "", "", "", rule_weekly, "", *delays(rule_hours)],
         ],
     )
