@@ -24,7 +24,7 @@ _SYMBOLS = [["abcd", "wxyz"][n % 2][pow(n, 77, 10_007) % 4] for n in range(1000)
 
 @cache
 def warm_up() -> None:
-    """Takes over a minute the first time on a machine, and after that about a second."""
+    """Takes about a minute the first time on a machine, and after that about a second."""
     Learner(targets=[{"name": "a", "symbols": ["a"], "within": 1}]).learn_one("a")
     soon = {"name": "soon", "symbols": ["a"], "within": "1s"}
     waiting = Learner(time="event", targets=[soon, {"name": "late", "late_after": "1s"}])
