@@ -1,7 +1,7 @@
 """A state directory of format 2 opens whole, and goes on as under the release that wrote it.
 
-The model has improved since. So its numbers need only be near, and the alerts that hang on a
-probability are compared by their number.
+The model has improved since. So its numbers need only be near, its odds for later events are
+compared on average, and the alerts that hang on a probability are compared by their number.
 """
 
 import json
@@ -9,9 +9,10 @@ import math
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from streamphi import Event
+from streamphi import Event, Learner
 from streamphi.store import Store
 from streamphi.stream.stream import Stream
 from streamphi.wire.decoder import Decoder
@@ -68,6 +69,25 @@ def assert_same(found, expected):
     assert not list(differences(found, expected))[:10]
 
 
+def assert_as_good(found, expected):
+    """Two lists of predictions have like odds on average, and `found` is no more surprised."""
+    pairs = list(zip(found, expected, strict=True))
+    bits = np.array([[each.get("surprise_bits") or 0 for each in pair] for pair in pairs])
+    gaps = [
+        max(abs(new["probabilities"].get(y, 0) - p) for y, p in old["probabilities"].items())
+        for new, old in pairs
+    ]
+    assert bits[:, 0].sum() <= 1.01 * bits[:, 1].sum()
+    assert np.mean(gaps) < 0.03
+    assert max(gaps) < 0.25
+
+
+def but_for_odds(said):
+    odds = ("surprise_bits", "probabilities")
+    rest = [{k: v for k, v in each.items() if k not in odds} for each in said["predictions"]]
+    return said | {"predictions": rest}
+
+
 def opened(store, name):
     return store.stream(name, SETTINGS[name])
 
@@ -97,7 +117,16 @@ def test_a_stream_goes_on_as_it_would_have(store, name, saved_again):
         )
         assert found == pytest.approx(wanted, rel=0.4, abs=2)
     given["afterwards"] = knowledge(stream.learner)
-    assert_same(given, {part: EXPECTED[name][part] for part in given})
+    assert_as_good(given["predictions"], EXPECTED[name]["predictions"])
+    assert_same(given, but_for_odds({part: EXPECTED[name][part] for part in given}))
+
+
+def test_a_stream_that_lost_what_it_knew_would_not_pass_for_as_good():
+    fresh = Stream("orders", Learner(SETTINGS["orders"]))
+    predictions = go_on(fresh, STREAMS["orders"]()[2])["predictions"]
+    expected = EXPECTED["orders"]["predictions"]
+    with pytest.raises(AssertionError):
+        assert_as_good(predictions[-len(expected) :], expected)
 
 
 @pytest.mark.parametrize("name", ["orders", "door"])
