@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 NEEDS_EXTRA = "which needs an extra: pip install 'streamphi[files]'"
+DAMAGE = OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile
 
 
 class FileError(Exception):
@@ -23,7 +24,7 @@ def reading_bytes() -> Iterator[None]:
     """Turns a fault of the disk or of a compressed file into a `FileError`."""
     try:
         yield
-    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+    except DAMAGE as error:
         raise FileError(f"is damaged or cut short: {error}") from None
 
 

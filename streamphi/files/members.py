@@ -18,6 +18,7 @@ from streamphi.files.unpacking import (
     ZIP,
     archive,
     buffered,
+    check_compressed,
     decompressed,
     on_disk,
     size_of,
@@ -101,6 +102,8 @@ def _members(path: Path, stack: ExitStack) -> list[Member]:
         if is_pipe:
             stack.push(own.pop_all())
             return [Member(str(path), None, lambda: raw)]
+        with _opened(path) as trial:
+            check_compressed(trial, size_of(raw))
         return [Member(str(path), size_of(raw), partial(_opened, path))]
 
 
@@ -120,7 +123,10 @@ def _archived(path: Path, zipped: ZipFile) -> list[Member]:
             raise FileError(f"can't be unpacked here ({error}): unpack it first") from None
 
     files = (each for each in zipped.infolist() if not each.is_dir())
-    wanted = (each for each in files if not _is_aside(PurePath(each.filename)))
+    wanted = [each for each in files if not _is_aside(PurePath(each.filename))]
+    for entry in wanted:
+        with blaming(f"{path}/{entry.filename}"), reading_bytes(), opened(entry) as trial:
+            check_compressed(trial, entry.compress_size)
     members = (Member(f"{path}/{e.filename}", e.file_size, partial(opened, e)) for e in wanted)
     return sorted(members, key=lambda member: _natural(member.name))
 

@@ -7,17 +7,18 @@ import lzma
 import os
 import re
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from tempfile import TemporaryFile
 from typing import IO, cast
 from zipfile import ZipFile
 
-from streamphi.files.errors import FileError, reading_bytes
+from streamphi.files.errors import DAMAGE, FileError, reading_bytes
 
 ZIP = b"PK\x03\x04", b"PK\x05\x06"  # With files, and without.
 START_BYTES = 2**16  # What can be looked at before a file is read.
 MIB = 2**20
 _MOST_TIMES = 200  # Logs and sheets pack to a tenth or a fiftieth, and the same byte to a 1,000th.
+_MOST_TIMES_COMPRESSED = 2000  # xz packs a log that repeats itself far tighter than zip can.
 _ALWAYS_ALLOWED = 64 * MIB
 _LARGEST_COPY = 4096 * MIB
 _LARGEST_DIRECTORY = 8 * MIB  # An archive's list of its files, which is held. 50,000 fit.
@@ -35,6 +36,20 @@ def decompressed(raw: io.BufferedReader) -> io.BufferedReader:
         if re.match(magic, start):
             return buffered(cast("IO[bytes]", opener(raw)))
     return raw
+
+
+def check_compressed(raw: io.BufferedReader, packed: int) -> None:
+    """Refuses a compressed file that unpacks to too much. `packed` is its size on the disk.
+
+    It doesn't say how much it holds, so its start is unpacked on trial. The trial ends where the
+    file proves ordinary, and leaves any damage for the reader to report.
+    """
+    allowed, unpacked = max(_MOST_TIMES_COMPRESSED * packed, _ALWAYS_ALLOWED), 0
+    with suppress(*DAMAGE):
+        data = decompressed(raw)
+        while data is not raw and raw.tell() < MIB and (chunk := data.read(MIB)):
+            if (unpacked := unpacked + len(chunk)) > allowed:
+                raise _too_much(f"more than {allowed // MIB:,}", _MOST_TIMES_COMPRESSED)
 
 
 def buffered(data: IO[bytes]) -> io.BufferedReader:
@@ -79,7 +94,11 @@ def size_of(file: IO[bytes]) -> int:
 
 def check_unpacked(packed: int, unpacked: int) -> None:
     if unpacked > max(_MOST_TIMES * packed, _ALWAYS_ALLOWED):
-        raise FileError(
-            f"unpacks to {unpacked // MIB:,} MiB, which is over {_MOST_TIMES} times its size: "
-            "if you trust it, unpack it or save it as CSV"
-        )
+        raise _too_much(f"{unpacked // MIB:,}", _MOST_TIMES)
+
+
+def _too_much(mib: str, times: int) -> FileError:
+    return FileError(
+        f"unpacks to {mib} MiB, which is over {times:,} times its size: "
+        "if you trust it, unpack it or save it as CSV"
+    )

@@ -1,6 +1,7 @@
 """Workbooks, Parquet, archives, other encodings and logs give the events of a clean CSV."""
 
 import bz2
+import gzip
 import io
 import lzma
 import sys
@@ -140,13 +141,15 @@ def test_a_missing_library_names_the_extra(read, monkeypatch, name, module):
     ("make", "cause"),
     [
         (lambda: zipped({"a.csv": b"a\n" * 2**25 + b"b\n"}), "unpacks to 64 MiB"),
+        (lambda: bz2.compress(b"\n" * 2**27), "unpacks to more than 64 MiB"),
+        (lambda: zipped({"a.gz": gzip.compress(b"\n" * 2**27)}), "unpacks to more than 64 MiB"),
         (lambda: edited(BOOK, SHEET, b"</row>", b"<c/>" * 10**6 + b"</row>"), "tags in one row"),
         (lambda: edited(BOOK, SHEET, b"<worksheet", b"<!DOCTYPE a><worksheet"), "DOCTYPE"),
         (lambda: parquet(symbol=["a" * 2**27]), "unpacks to 128 MiB"),
         (lambda: zipped({"mimetype": "", "content.xml": ""}), "no .xlsx workbook"),
         (lambda: b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "old or protected workbook"),
     ],
-    ids=["zip", "row", "entities", "parquet", "ods", "xls"],
+    ids=["zip", "bz2", "gz in zip", "row", "entities", "parquet", "ods", "xls"],
 )
 def test_what_unpacks_to_too_much_or_is_unknown_is_refused_unread(read, make, cause):
     content = make()
