@@ -17,13 +17,13 @@ from msgspec import Struct
 from streamphi.core.kit.compiling import Array
 from streamphi.core.symbols.engine.counting import UNSEEN
 from streamphi.core.symbols.engine.state import MISSING
+from streamphi.core.symbols.readout import ways
 from streamphi.core.symbols.readout.closure import Closure
 from streamphi.core.symbols.selection.maps import Map, State, Tree
 
 Counts = dict[int, float]
 Belief = dict[int, float]  # The probability of some symbols so far and of each state after them.
 Symbols = frozenset[int]
-_Node = tuple[int, dict[int, "_Node"]]
 BEAM = 2000  # Prefixes kept at each step of a search, which bounds its time.
 _MOST_CACHED_MOVES = 100_000  # First steps kept for reuse: 2.4 MB.
 
@@ -127,30 +127,21 @@ class Chain:
         phi = self.phi
         if not isinstance(phi, Tree):
             return [self.find(phi.locate(history)) for history in histories.tolist()]
-        by_event = histories[:, phi.columns, : self._depth].transpose(0, 2, 1)
-        found = []
-        for tokens in by_event.reshape(len(histories), -1).tolist():
-            index, children = self._walk
-            for token in tokens:
-                if token not in children:
-                    break
-                index, children = children[token]
-            found.append(index)
-        return found
+        starts, older, columns, states = self._descent
+        found = np.empty(len(histories), np.int64)
+        ways.descend(starts, older, histories, columns, found)
+        return [*map(states.__getitem__, found.tolist())]
 
     @cached_property
-    def _depth(self) -> int:
-        return max(map(len, self.states))
-
-    @cached_property
-    def _walk(self) -> _Node:
-        """A tree's states as nested dicts, which are several times quicker to search."""
-        nodes: dict[State, _Node] = {(): (self.index[()], {})}
+    def _descent(self) -> tuple[Array, Array, Array, list[int]]:
+        """For a tree: the ways to ever longer contexts, its columns, and each context's state."""
+        numbers: dict[State, int] = {(): 0}
         for state in self.states:
-            for length in range(1, len(state) + 1):
-                if (context := state[:length]) not in nodes:
-                    nodes[context] = nodes[context[:-1]][1][context[-1]] = self.find(context), {}
-        return nodes[()]
+            while state not in numbers:
+                numbers[state], state = len(numbers), state[:-1]
+        listed = ((numbers[each[:-1]], each[-1], at) for each, at in numbers.items() if each)
+        columns = np.array(self.phi.columns)
+        return *ways.ways_of(listed, len(numbers)), columns, [*map(self.find, numbers)]
 
     def _moves(self, state: State, symbol: int) -> Iterator[tuple[State, float]]:
         if self.phi.columns == (0,):

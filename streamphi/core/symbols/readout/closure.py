@@ -10,10 +10,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from streamphi.core.kit.compiling import Array
+from streamphi.core.symbols.readout import ways
 from streamphi.core.symbols.selection.maps import State, closed_over
-
-CODE_BITS = 16  # A code is a uint16, so it packs into one number with a state's.
-_NO_WAY = 1 << 62  # Sorts last, so that no search runs off the end.
 
 
 class Closure:
@@ -31,20 +29,11 @@ class Closure:
         self.index = {state: at for at, state in enumerate(self.states)}
         self._coarser = np.array([self.index[state[:-1]] for state in self.states])
         # Each state is reached by its newest symbol from the state without that.
-        ways = np.array(
-            [self.index[s[1:]] << CODE_BITS | s[0] if s else _NO_WAY for s in self.states]
-        )
-        self._reached = np.argsort(ways)
-        self._ways = ways[self._reached]
+        listed = ((self.index[s[1:]], s[0], at) for at, s in enumerate(self.states) if s)
+        self._ways = ways.ways_of(listed, len(self.states))
 
     def step(self, states: Array, symbols: Array) -> Array:
         """The number of the state after each state and symbol."""
-        targets, left = np.zeros(len(symbols), np.int64), np.arange(len(symbols))
-        while len(left):
-            ways = states << CODE_BITS | symbols[left]
-            at = np.searchsorted(self._ways, ways)
-            known = self._ways[at] == ways
-            targets[left[known]] = self._reached[at[known]]
-            further = ~known & (states > 0)
-            left, states = left[further], self._coarser[states[further]]
+        targets = states.copy()
+        ways.step(*self._ways, self._coarser, targets, symbols)
         return targets

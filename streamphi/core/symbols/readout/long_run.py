@@ -8,9 +8,9 @@ import numpy as np
 from streamphi.core.kit.compiling import Array
 from streamphi.core.map_report import LongRun
 from streamphi.core.symbols.readout.chain import Chain
-from streamphi.core.symbols.readout.closure import CODE_BITS
 from streamphi.core.symbols.readout.names import StateNames
 
+CODE_BITS = 16  # A code is a uint16, so it packs into one number with a state's.
 DIRECT_STATES = 500  # Larger chains reach their long run by iteration.
 RESTART = 1e-10  # Too rare to show in a figure, and still far above rounding errors.
 PASSING = 100 * RESTART  # A smaller share is only what restarts leave on the way in.

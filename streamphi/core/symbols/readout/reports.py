@@ -13,7 +13,6 @@ from streamphi.core.kit.compiling import Array
 from streamphi.core.map_report import Candidate, Context, MapReport, Merged, StateCounts, Transition
 from streamphi.core.symbols.readout import long_run
 from streamphi.core.symbols.readout.chain import Chain, CountedMap
-from streamphi.core.symbols.readout.closure import CODE_BITS
 from streamphi.core.symbols.readout.names import StateNames
 from streamphi.core.symbols.selection import maps
 from streamphi.core.symbols.selection.maps import Map, State
@@ -78,7 +77,7 @@ def transitions(
     numbers = {state: at for at, state in enumerate(states)}
     reads_sides = any(used_columns(chain.phi)) and isinstance(chain.phi, maps.Tree)
     edges, parts = _seen(chain.counted, numbers) if reads_sides else _folded(chain, share, numbers)
-    shape = (len(states) + 1, 1 << CODE_BITS, len(states) + 1)
+    shape = (len(states) + 1, 1 << long_run.CODE_BITS, len(states) + 1)
     moves, which = np.unique(np.ravel_multi_index(edges, shape), return_inverse=True)
     chances = np.bincount(which, parts)
     sources, symbols, targets = np.unravel_index(moves, shape)
