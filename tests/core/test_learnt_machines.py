@@ -134,7 +134,7 @@ def test_a_stream_stored_without_a_past_keeps_its_map_and_then_finds_a_cheaper()
 def test_the_past_is_bounded_and_a_machine_is_charged_for_what_it_missed():
     learner = Learner(max_contexts=1000, forget="never")
     bits = learner.learn_many(latched(3 * past.STRIDE, seed=0)).sum()
-    assert len(learner._model.engine.past.symbols) == past.STRIDE
+    assert len(learner._model.engine.past) == past.STRIDE
     learner.select()
     assert learner.report().cost_bits == pytest.approx(bits, rel=0.02)
     assert learner.report().states == 2

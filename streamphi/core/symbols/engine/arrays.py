@@ -193,10 +193,10 @@ class Engine:
     def memory_bytes(self) -> int:
         """Of all its arrays, as of the last time that room was made."""
         if self._memory_bytes is None:
-            arrays = [self.past.symbols, self.past.backs]
+            arrays: list[Array] = []
             for part in self.state:
                 arrays += part if isinstance(part, tuple) else [part]
-            self._memory_bytes = sum(each.nbytes for each in arrays)
+            self._memory_bytes = sum(each.nbytes for each in arrays) + self.past.memory_bytes
         return self._memory_bytes
 
     def _prune_trie(self, nodes: int, cells: int, spare: float = 0.0) -> None:

@@ -17,8 +17,8 @@ Columns = dict[str, Array]
 
 
 def growth_columns(moves: Array, past: Past) -> Columns:
-    end = np.array([past.end], np.int64)
-    return {"moves": moves, "past.end": end, "past.symbols": past.symbols, "past.backs": past.backs}
+    end, (symbols, backs) = np.array([past.end], np.int64), past.columns()
+    return {"moves": moves, "past.end": end, "past.symbols": symbols, "past.backs": backs}
 
 
 def read_moves(left: Columns) -> Array:
@@ -34,11 +34,12 @@ def read_past(left: Columns, window: Window, learnt: int, symbols: int) -> Past:
         past.keep(window, learnt, 0, 0)
         return past
     end, codes, backs = (left.pop(f"past.{name}").copy() for name in ("end", "symbols", "backs"))
-    past = Past(int(end.item()), codes, backs)
     require(codes.dtype in (np.uint8, np.uint16) and backs.dtype.kind == "u", "past")
     require(codes.shape == backs.shape == (codes.size,), "past")
-    require(past.oldest >= 0 <= learnt - past.end <= len(window.rows), "past")
     require(below(codes[codes != UNSEEN], symbols + 1), "past")
+    past = Past(int(end.item()))
+    past.hold(codes, backs)
+    require(past.oldest >= 0 <= learnt - past.end <= len(window.rows), "past")
     return past
 
 

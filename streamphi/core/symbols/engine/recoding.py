@@ -56,7 +56,8 @@ def recode(engine: Engine, column: int, table: Array) -> None:
         _recode_symbols(s, table)
         engine.state = engine.state._replace(moves=recoded(s.moves, table))
         engine.replace_slots(_recoded_slots(spelt_out(s.blend)[1], table), len(s.blend.slots))
-        engine.past.symbols = table[engine.past.symbols]
+        symbols, backs = engine.past.columns()
+        engine.past.hold(table[symbols], backs)
 
 
 def _recode_symbols(s: State, table: Array) -> None:

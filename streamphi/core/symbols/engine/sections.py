@@ -200,6 +200,8 @@ def _check_trie(nodes: Array, cells: Array, tails: Array, symbols: int, families
     require(below(starts + lengths, len(tails)), "tails")
     require(below(depths + lengths, MAX_TOKENS + 1), "tails")
     require(_point_back(cells["next"]) and below(cells["node"], len(nodes)), "counts")
+    owners = np.flatnonzero(nodes["first"])
+    require((cells["node"][nodes["first"][owners]] == owners).all(), "counts")
     require(below(cells["symbol"], symbols + 1) and below(nodes["kinds"], symbols + 1), "counts")
     total = cells["count"].sum() + nodes["total"].sum()
     require(np.isfinite(total) and cells["count"].min() >= 0, "counts")

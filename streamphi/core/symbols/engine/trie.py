@@ -52,7 +52,7 @@ class Trie(NamedTuple):
     cells: Array
     tails: Array
     node_index: Array  # Open addressing, at most three quarters full.
-    cell_index: Array
+    cell_index: Array  # The same, without each node's first cell. Most nodes have no other.
 
 
 def indexed(nodes: Array, cells: Array, tails: Array, spare: float = 0.0) -> Trie:
@@ -86,7 +86,8 @@ def with_room(trie: Trie, nodes: int, cells: int, tails: int) -> Trie:
                 arrays[i] = grown(arrays[i][: used[i]], size)
     elif len(trie.node_index) > 1:
         return trie
-    sizes = [doubled(64, n * 4 // 3) for n in map(len, arrays[:2])]
+    firsts = np.count_nonzero(trie.nodes["first"])
+    sizes = [doubled(64, n * 4 // 3) for n in (len(arrays[NODES]), len(arrays[CELLS]) - firsts)]
     new = [a if len(a) == n else np.zeros(n, np.int32) for a, n in zip(old, sizes, strict=True)]
     larger = Trie(trie.used, *arrays, *new)
     if new[0] is not old[0] or new[1] is not old[1]:
@@ -112,7 +113,8 @@ def _fill_indexes(trie: Trie, nodes: bool, cells: bool) -> None:
     for i in range(1, trie.used[NODES] if nodes else 0):
         _enter(trie.node_index, trie.nodes[i].parent, trie.nodes[i].token, i)
     for i in range(1, trie.used[CELLS] if cells else 0):
-        _enter(trie.cell_index, trie.cells[i].node, trie.cells[i].symbol, i)
+        if trie.nodes[trie.cells[i].node].first != i:
+            _enter(trie.cell_index, trie.cells[i].node, trie.cells[i].symbol, i)
 
 
 @helper
@@ -127,6 +129,11 @@ def find_child(trie: Trie, node: int, token: int) -> int:
 
 @helper
 def find_cell(trie: Trie, node: int, symbol: int) -> int:
+    first = np.uint32(trie.nodes[np.uint64(node)].first)
+    if trie.cells[first].symbol == symbol:
+        return int(np.int64(first))
+    if not trie.cells[first].next:
+        return 0
     at = _home(trie.cell_index, node, symbol)
     while True:
         cell = np.uint32(trie.cell_index[np.uint64(at)])
@@ -169,10 +176,11 @@ def add(trie: Trie, node: int, symbol: int, amount: float) -> int:
         trie.used[CELLS] += 1
         made = trie.cells[cell]
         made.node, made.symbol, made.next, made.weight = node, symbol, owner.first, 1
+        if owner.first:
+            _enter(trie.cell_index, node, trie.cells[owner.first].symbol, owner.first)
         owner.first = cell
         owner.cells += 1
         owner.mass += 1
-        _enter(trie.cell_index, node, symbol, cell)
     if trie.cells[cell].count == 0 and amount > 0:
         owner.kinds += 1
     trie.cells[cell].count += amount
