@@ -52,3 +52,28 @@ def test_the_cache_is_keyed_on_all_that_a_kernel_imports_and_no_more():
     assert not names & {"learner", "options", "values"}
     stamp = stepping.learn_events._cache._cache_file._source_stamp
     assert stamp == compiling._stamp(stepping.__name__)
+
+
+RELEASE = """
+from pathlib import Path
+from typing import NamedTuple
+from streamphi.core.kit import compiling
+compiling._ROOT = Path()
+
+class {name}(NamedTuple):
+    count: int
+
+@compiling.kernel
+def twice(tables):
+    return 2 * tables.count
+
+print(twice({name}(21)))
+"""
+
+
+def test_a_cache_of_another_release_may_name_a_class_that_is_gone(tmp_path):
+    for name in ("Before", "Afterwards"):
+        (tmp_path / "release.py").write_text(RELEASE.format(name=name))
+        command = [sys.executable, "-c", "import release"]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert done.stdout == "42\n", done.stderr

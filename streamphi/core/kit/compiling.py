@@ -85,8 +85,11 @@ def kernel(function: Function) -> Function:
     # With no writable folder for the cache, each start compiles afresh.
     with contextlib.suppress(RuntimeError):
         dispatcher.enable_caching()
-        dispatcher._cache._cache_file._source_stamp = _stamp(function.__module__)
-        _CACHES.append(dispatcher._cache._cache_file)
+        index = dispatcher._cache._cache_file
+        index._source_stamp = _stamp(function.__module__)
+        # Only the version is compared before the rest is read, which may name a class that is gone.
+        index._version = index._version, index._source_stamp
+        _CACHES.append(index)
     return cast(Function, dispatcher)
 
 
