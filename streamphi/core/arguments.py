@@ -45,8 +45,10 @@ def batch_of(
     """The columns that `Learner.learn_many` was given. Raises ValueError if lengths differ."""
     numbers = {name: np.array(each, float, ndmin=1) for name, each in (readings or {}).items()}
     if symbols is None:
-        symbols = [None] * max(map(len, numbers.values()), default=0)
-    texts, seconds = _column(symbols, {str, type(None)}, text_of), partial(unix_seconds, settings)
+        texts: list[str | None] = [None] * max(map(len, numbers.values()), default=0)
+    else:
+        texts = _column(symbols, {str, type(None)}, text_of)
+    seconds = partial(unix_seconds, settings)
     batch = Batch(texts, judged=not (sides is keys is times is None), readings=numbers or None)
     if keys is not None:
         batch.keys = _column(keys, {str, type(None)}, text_of)
@@ -67,7 +69,9 @@ def batch_of(
 def _column(values: Iterable[Any], kinds: set[type], convert: Callable[[Any], Any]) -> list[Any]:
     """The values as a list, each converted unless all are of these kinds already."""
     given = values.tolist() if isinstance(values, np.ndarray) else list(values)
-    return given if set(map(type, given)) <= kinds else list(map(convert, given))
+    all_alike = isinstance(values, np.ndarray) and values.dtype.kind in "iufU"
+    found = set(map(type, given[:1] if all_alike else given))
+    return given if found <= kinds else list(map(convert, given))
 
 
 def _sides(sides: Iterable[Side | None]) -> list[Any]:

@@ -1,6 +1,5 @@
 """A stream's model in the usual mode: feeds the compiled engine, and selects when that is due."""
 
-from collections.abc import Iterable
 from itertools import compress, islice, repeat
 from operator import is_not
 
@@ -135,11 +134,13 @@ class SymbolModel(Model):
             stop = min(stop, start + max(_MOST_CHANCES // len(self.alphabet.names), 1))
         if self.frozen:
             return stop
-        # Only events with a symbol bring a selection nearer.
-        counted: Iterable[int] = range(start, stop)
-        if batch.readings:
-            counted = compress(counted, map(is_not, batch.symbols[start:stop], repeat(None)))
-        stop = next(islice(counted, self._events_until_due() - 1, None), stop - 1) + 1
+        until_due = self._events_until_due()
+        if not batch.readings:
+            stop = min(stop, start + until_due)
+        elif stop - start - (symbols := batch.symbols[start:stop]).count(None) >= until_due:
+            # Only events with a symbol bring a selection nearer.
+            counted = compress(range(start, stop), map(is_not, symbols, repeat(None)))
+            stop = next(islice(counted, until_due - 1, None)) + 1
         return start + max(self._coder.fitting(batch, start, stop), 1)
 
     def take(self, rows: Rows, outcome: Outcome | None) -> None:

@@ -68,7 +68,10 @@ class Coder:
             else:
                 rows.table["symbol"] = np.fromiter(map(self._known, rows.symbols), "i4", rows.count)
         except KeyError:
-            rows.put("symbol", self._codes(0, self._alphabet, rows.symbols))
+            if rows.count > 1 and rows.symbols.count(None) == rows.count:
+                rows.table["symbol"] = NO_SYMBOL
+            else:
+                rows.put("symbol", self._codes(0, self._alphabet, rows.symbols))
         columns, sides = self._columns, rows.batch.sides
         if not (sides or columns.fields or columns.machines):
             return NO_SIDES

@@ -132,7 +132,8 @@ class Reader:
 
     def report(self, slot: int, seq: int, limit: int | None) -> MapReport:
         survey, phi = self._selector.survey(), self.map()
-        active, rivals = survey.active().candidate, (rival.candidate for rival in survey.rivals())
+        active = survey.active().candidate
+        rivals = (rival.candidate for rival in survey.rivals(for_report=True))
         used, names = reports.used_columns(phi), self._names_of(phi)
         if isinstance(phi, maps.Table):
             memory = (names.learnt or self.columns.machines[active.name]).memory

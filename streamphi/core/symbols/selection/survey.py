@@ -225,8 +225,11 @@ class Comparison:
             return np.asarray(sums["data"] + cubic_bits(sums["states"], self.events, self.kinds))
         return np.asarray(sums["data"] + sums["penalty"])
 
-    def rivals(self) -> list[Rival]:
-        """The best of each sort of map, and the fixed orders. The best symbol tree comes first."""
+    def rivals(self, *, for_report: bool = False) -> list[Rival]:
+        """The best of each sort of map, and the fixed orders. The best symbol tree comes first.
+
+        Where that tree is sure to beat the deeper orders, only a report lists them.
+        """
         trees_compete = "trees" in self.settings.candidates
         lenses, families = self.columns.lenses, self.columns.families
         best = best_inner(self.trie, self.prices, self.state.lenses, families)
@@ -242,9 +245,10 @@ class Comparison:
                 i for i, e in enumerate(lenses) if sums["depth"][e.family] and not e.is_machine
             )
             trees += [self._tree(inner, i, sums) for i in useful if i or inner is not best]
-        orders = tally_orders(
-            self.trie, self.prices, self.settings.max_depth if trees_compete else 0
-        )
+        deepest = self.settings.max_depth if trees_compete else 0
+        if not (for_report or scales or trees[0].memorises):
+            deepest = min(deepest, 1)
+        orders = tally_orders(self.trie, self.prices, deepest)
         fixed = [
             self._rival(f"order-{k}", each, Shape(TREE, order=k)) for k, each in enumerate(orders)
         ]
