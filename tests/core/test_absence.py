@@ -200,6 +200,27 @@ def test_keys_that_stall_in_an_excused_period_use_up_no_alerts():
     assert (alerts_after(True), alerts_after(False)) == (["0"], [])
 
 
+def hours_to_name_a_dead_key(pauses, excused):
+    """Five devices report about every half hour, but not in the pauses. One dies on day 36."""
+    rng, learner, events = random.Random(0), learner_of("overdue", time="event"), []
+    pauses = [(START + start * DAY, START + end * DAY) for start, end in pauses]
+    learner.excuse(pauses * excused)
+    for key in range(5):
+        last = START + (40 if key else 36) * DAY
+        for time in accumulate((rng.uniform(1500, 2100) for _ in range(2000)), initial=START):
+            if time < last and not any(start < time < end for start, end in pauses):
+                events.append(Event("ok", key=str(key), time=time))
+    alerts = raised(learner.learn(sorted(events, key=lambda event: event.time)).alerts)
+    (named,) = (alert for alert in alerts if alert.key == "0" and alert.time > START + 36 * DAY)
+    return named.silent_seconds / HOUR
+
+
+def test_excused_weekends_leave_a_dead_key_named_as_soon():
+    weekends = [(7 * week + 5, 7 * week + 7) for week in range(5)]
+    assert hours_to_name_a_dead_key(weekends, excused=True) < 3
+    assert hours_to_name_a_dead_key(weekends, excused=False) > 48
+
+
 def test_silence_knows_what_came_last():
     rng, pairs, time = random.Random(0), [], 0
     for _ in range(250):

@@ -1,5 +1,7 @@
 """Excused periods, such as a holiday or planned maintenance, as kernels read them."""
 
+import math
+
 import numpy as np
 
 from streamphi.core.kit.compiling import Array, shared
@@ -33,16 +35,29 @@ class Excused:
 
 
 @shared
-def excused_seconds(edges: Array, start: float, end: float) -> float:
-    """How much of the time from `start` to `end` is excused."""
+def _periods_over(edges: Array, time: float) -> int:
+    """How many periods have ended by this time."""
     low, high = 0, len(edges) // 2
     while low < high:
         middle = (low + high) // 2
-        if edges[2 * middle + 1] <= start:
+        if edges[2 * middle + 1] <= time:
             low = middle + 1
         else:
             high = middle
-    seconds = 0.0
+    return low
+
+
+@shared
+def seconds_to_excused(edges: Array, time: float) -> float:
+    """How long after this time a period begins. Negative within one, and infinite if none does."""
+    first = 2 * _periods_over(edges, time)
+    return float(edges[first] - time) if first < len(edges) else math.inf
+
+
+@shared
+def excused_seconds(edges: Array, start: float, end: float) -> float:
+    """How much of the time from `start` to `end` is excused."""
+    low, seconds = _periods_over(edges, start), 0.0
     while 2 * low < len(edges) and edges[2 * low] < end:
         seconds += min(edges[2 * low + 1], end) - max(edges[2 * low], start)
         low += 1

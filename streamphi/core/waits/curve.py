@@ -14,6 +14,7 @@ import numpy as np
 from streamphi.core.kit.compiling import Array, direct
 from streamphi.core.kit.tables import POOL, Holder, Recodings, records, resized
 from streamphi.core.rows.batch import NO_MARKS, NO_SIDES, NO_TRAITS, Rows, none_for_nan
+from streamphi.core.rows.excused import NO_EDGES, Excused
 from streamphi.core.rows.layout import BLANK, CLOSE, EVENTS, MOVE, PASS, PEEK, READ, RESUME, STOP
 from streamphi.core.values import Waits
 from streamphi.core.waits import shaping
@@ -42,15 +43,17 @@ class Curve(Holder[Arrays]):
     """The owner of one curve's arrays. It gives the kernels their room.
 
     With a `depth` of WHOLE, it writes the whole curve after each event into the rows' `end_curves`.
+    The `excused` periods teach it nothing. They are for a curve without horizons.
     """
 
-    def __init__(self, arrays: Arrays) -> None:
+    def __init__(self, arrays: Arrays, excused: Excused | None = None) -> None:
+        self._excused = excused
         self.head, self._traced = records(arrays.head)[0], _SHORTEST_TRACE
         self.timed = bool(self.head.timed)
         self.depth = QUANTILES if self.timed else CHANCES
         self.adopt(arrays)
-        example = (self.tables, 0, Rows().table, 0, NO_MARKS, NO_SIDES, NO_TRAITS, NO_CHAINS, True)
-        self._follow = direct(follow, *example, _NO_READINGS, 0)
+        example = (self.tables, 0, Rows().table, 0, NO_MARKS, NO_SIDES, NO_TRAITS, NO_CHAINS)
+        self._follow = direct(follow, *example, NO_EDGES, True, _NO_READINGS, 0)
 
     def adopt(self, tables: Arrays) -> None:
         self.tables = c = shaping.indexed(tables, self._traced)
@@ -104,7 +107,7 @@ class Curve(Holder[Arrays]):
         out: Array = _NO_READINGS,
     ) -> None:
         done, head, kind, sides, frozen = 0, self.head, rows.kind, rows.sides, rows.frozen
-        traits = rows.traits
+        traits, excused = rows.traits, self._excused.edges() if self._excused else NO_EDGES
         while done < len(table):
             done = self._follow(
                 self.tables,
@@ -115,6 +118,7 @@ class Curve(Holder[Arrays]):
                 sides,
                 traits,
                 chains,
+                excused,
                 frozen,
                 out,
                 self.depth,
@@ -195,7 +199,18 @@ class Curve(Holder[Arrays]):
         out = np.empty((1, self._width + len(c.edges) * (depth == WHOLE)))
         rows.first.slot = slot
         self._follow(
-            c, READ, rows.table, 0, NO_MARKS, NO_SIDES, NO_TRAITS, chains, True, out, depth
+            c,
+            READ,
+            rows.table,
+            0,
+            NO_MARKS,
+            NO_SIDES,
+            NO_TRAITS,
+            chains,
+            NO_EDGES,
+            True,
+            out,
+            depth,
         )
         return out.ravel()
 

@@ -78,7 +78,15 @@ def _take_event(c: Arrays, row: Item, at: float, mark: int) -> int:
 
 @helper
 def _step(
-    c: Arrays, kind: int, slot: int, at: float, time: float, flags: int, chains: Array, frozen: bool
+    c: Arrays,
+    kind: int,
+    slot: int,
+    at: float,
+    time: float,
+    flags: int,
+    chains: Array,
+    excused: Array,
+    frozen: bool,
 ) -> None:
     """Settle a key's questions up to the position `at`, and ask the next. A tick is a PASS."""
     head, key = c.head[0], c.slots[slot]
@@ -90,10 +98,10 @@ def _step(
     elif kind == EVENTS and head.timed:  # Another event may yet come at this very time.
         due = at - abs(at) * 2e-16 - 1e-300
     settle(c, slot, due, cut, frozen)
-    release(c, slot, cut, frozen)
+    release(c, slot, cut, excused, frozen)
     if kind == EVENTS and not frozen and (time == head.now or not head.timed):
         for _ in range(min(1 + head.late // LATE_PER_SWEEP, MOST_SWEPT)):
-            sweep(c, time)
+            sweep(c, time, excused)
     tick = key.tick
     if math.isnan(cut) and (slot or head.awaits != END):
         known = not (head.timed and math.isnan(time))
@@ -133,6 +141,7 @@ def follow(
     sides: Array,
     traits: Array,
     chains: Array,
+    excused: Array,
     frozen: bool,
     out: Array,
     depth: int,
@@ -170,7 +179,7 @@ def follow(
             side_codes = sides[:, min(number, sides.shape[1] - 1)]
             note(c, row, at, mark, side_codes, traits[min(number, len(traits) - 1)])
         if kind < READ:
-            _step(c, does, slot, at, time, flags, chain, frozen)
+            _step(c, does, slot, at, time, flags, chain, excused, frozen)
             if head.horizons and kind != STOP:
                 _trace(c, slot, row.seq - (does == PASS), at, time, flags)
         if does != PASS:

@@ -8,6 +8,7 @@ the late ones have got. A question that is dropped still teaches the bins that i
 import math
 
 from streamphi.core.kit.compiling import Array, helper, widened
+from streamphi.core.rows.excused import seconds_to_excused
 from streamphi.core.rows.layout import BLANK
 from streamphi.core.waits.contexts import kind_of
 from streamphi.core.waits.hazard import (
@@ -253,8 +254,11 @@ def _lived_through(c: Arrays, watched: float) -> tuple[int, float]:
 
 
 @helper
-def release(c: Arrays, slot: int, cut: float, frozen: bool) -> None:
-    """Count and free the late questions that have an answer, or all unless `cut` is NaN."""
+def release(c: Arrays, slot: int, cut: float, excused: Array, frozen: bool) -> None:
+    """Count and free the late questions that have an answer, or all unless `cut` is NaN.
+
+    A wait that runs into an excused period counts as watched only until that began.
+    """
     head, key, taught = c.head[0], c.slots[slot], False
     question, kept = widened(key.late), 0
     while question:
@@ -265,6 +269,9 @@ def release(c: Arrays, slot: int, cut: float, frozen: bool) -> None:
             break  # One symbol answers all that are older.
         if not frozen:
             watched = math.inf if wait < math.inf else cut - asked.asked
+            ordinary = seconds_to_excused(excused, asked.asked + head.origin)
+            if wait > ordinary:
+                asked.answered, watched = math.inf, min(watched, ordinary)
             taught |= _try(c, question, watched)
             known, further = _lived_through(c, watched)
             count(c, question, known, further)
@@ -277,7 +284,7 @@ def release(c: Arrays, slot: int, cut: float, frozen: bool) -> None:
 
 
 @helper
-def sweep(c: Arrays, time: float) -> None:
+def sweep(c: Arrays, time: float, excused: Array) -> None:
     """Count how far one more late question has got.
 
     That includes a part of a bin, or only the waits that end there would be heard of for a while.
@@ -287,6 +294,7 @@ def sweep(c: Arrays, time: float) -> None:
     asked = c.questions[head.swept]
     if head.swept and asked.late_in != BLANK:
         at = time if head.timed else c.slots[asked.late_in].last
-        _try(c, head.swept, at - asked.asked)
-        known, further = _lived_through(c, at - asked.asked)
+        watched = min(at - asked.asked, seconds_to_excused(excused, asked.asked + head.origin))
+        _try(c, head.swept, watched)
+        known, further = _lived_through(c, watched)
         count(c, head.swept, known, math.floor(further * BIN_STEPS) / BIN_STEPS)

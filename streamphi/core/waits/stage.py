@@ -3,6 +3,7 @@
 import numpy as np
 
 from streamphi.core.rows.batch import Rows
+from streamphi.core.rows.excused import Excused
 from streamphi.core.rows.layout import CLOSE
 from streamphi.core.stage import Setup, Stage
 from streamphi.core.values import Stored
@@ -36,7 +37,9 @@ class KeyWaits(Stage[tuple[()]]):
             body = self._idle.pop(name, None)
             if wanted[name]:
                 arrays = shaping.loaded(body) if body else shaping.new(awaits, True, (), False)
-                self.curves[name] = Curve(arrays)
+                self.curves[name] = Curve(
+                    arrays, Excused(setup.excused) if awaits == NEXT else None
+                )
             elif body:
                 curve = Curve(shaping.loaded(body))
                 curve.end_all(CLOSE, setup.model.frozen)
