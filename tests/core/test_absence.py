@@ -1,5 +1,6 @@
 """`silence`, and `overdue` for symbols. All data is simulated."""
 
+import math
 import random
 from datetime import datetime, timedelta
 from itertools import accumulate
@@ -211,14 +212,19 @@ def hours_to_name_a_dead_key(pauses, excused):
             if time < last and not any(start < time < end for start, end in pauses):
                 events.append(Event("ok", key=str(key), time=time))
     alerts = raised(learner.learn(sorted(events, key=lambda event: event.time)).alerts)
-    (named,) = (alert for alert in alerts if alert.key == "0" and alert.time > START + 36 * DAY)
-    return named.silent_seconds / HOUR
+    named = (alert for alert in alerts if alert.key == "0" and alert.time > START + 36 * DAY)
+    return next((alert.silent_seconds / HOUR for alert in named), math.inf)
 
 
 def test_excused_weekends_leave_a_dead_key_named_as_soon():
     weekends = [(7 * week + 5, 7 * week + 7) for week in range(5)]
     assert hours_to_name_a_dead_key(weekends, excused=True) < 3
     assert hours_to_name_a_dead_key(weekends, excused=False) > 48
+
+
+@pytest.mark.parametrize("days", [1, 7])
+def test_an_outage_of_all_keys_does_not_hide_a_dead_one_later(days):
+    assert hours_to_name_a_dead_key([(25, 25 + days)], excused=False) < 12
 
 
 def test_silence_knows_what_came_last():

@@ -29,6 +29,9 @@ ROUND_EVENTS, ROUND_SECONDS = 512, 300.0  # A round waits for either, so that it
 MOST_ASKED, SOON = 256, 0.1  # Keys in one round, and the seconds until the rest have theirs.
 HIGHEST_LEVEL = 0.01  # However slow the stream, a wait that is more common is no alert.
 NEAR_FLOOR = 4.0  # Times the curve's floor. A few stalls that ended stay below this.
+# Waits so many times as long as any shorter one were outages, and set no limit. That holds while
+# they are this few for each open key. More are a rhythm, such as weekends.
+APART, MOST_OUTAGES = 3.0, 2.5
 ALLOWANCE = 1.25  # Times the model's limit, so that a late beat is no stall.
 CAUTION = 1.25  # Each alert that is owed makes every new limit so many times longer.
 MOST_OWED = 8.0  # No alert is raised beyond this, so that keys which simply end can't flood.
@@ -161,9 +164,11 @@ class OverdueKeys(Stage[WaitTables]):
             return math.inf
         level = min(max(s.seconds, SHORTEST) / (max(s.events, 1) * self._interval), HIGHEST_LEVEL)
         slow = slots[time - since[slots] >= usual]
+        longest, outages = self._longest_ordinary() if len(slow) else (0.0, 0.0)
         for slot in slow[:MOST_ASKED].tolist():
             last = float(since[slot])
-            limit = max(self._limit(slot, level) * ALLOWANCE * CAUTION**s.owed, SHORTEST)
+            limit = self._limit(slot, level + outages, longest)
+            limit = max(limit * ALLOWANCE * CAUTION**s.owed, SHORTEST)
             # An event may have been lost in the last downtime, so the key has time for another.
             excused = s.resumed_at + min(limit, s.downtime)
             self.tables.waits[slot] = last, limit, max(last + limit, excused)
@@ -171,7 +176,18 @@ class OverdueKeys(Stage[WaitTables]):
             return time + SOON
         return time + self._spacing(usual) if len(slow) < len(slots) else math.inf
 
-    def _limit(self, slot: int, level: float) -> float:
+    def _longest_ordinary(self) -> tuple[float, float]:
+        """The longest wait that ended and was no outage, and the share of waits that were."""
+        curve = self._model.curves["next"].tables
+        bins = np.flatnonzero(curve.counts[BASE, ENDED, 1:-1]) + 1
+        ended, edges = curve.counts[BASE, ENDED, bins].cumsum(dtype=float), curve.edges
+        longer = ended[-1] - ended
+        few = longer <= min(MOST_OUTAGES * len(self._keys), HIGHEST_LEVEL * ended[-1])
+        apart = np.append(edges[bins[1:] - 1] >= APART * edges[bins[:-1]], True)
+        last = np.argmax(few & apart)
+        return float(edges[bins[last]]), float(longer[last] / ended[-1])
+
+    def _limit(self, slot: int, level: float, longest: float) -> float:
         """The wait whose chance is `level`.
 
         The model is never surer than its evidence, so its curve ends on a floor. Below that, as for
@@ -179,8 +195,6 @@ class OverdueKeys(Stage[WaitTables]):
         """
         if (survival := self._model.survival(slot)) is None:
             return math.inf
-        curve = self._model.curves["next"].tables
-        longest = curve.edges[np.flatnonzero(curve.counts[BASE, ENDED, :-1])[-1]]
         floor = survival.at(survival.since + longest)
         known = max(level, NEAR_FLOOR * floor) if floor < HIGHEST_LEVEL else level
         return (survival.falls_to(known) - survival.since) * math.sqrt(known / level)
