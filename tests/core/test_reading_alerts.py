@@ -75,6 +75,21 @@ def test_a_lasting_change_becomes_normal_after_a_day_with_a_notice():
     assert second.seq == 1501 and "usually 11" in second.message
 
 
+@pytest.mark.parametrize("breakdowns", [[5], [5, 45]])
+def test_a_sensor_that_was_broken_for_days_is_watched_as_closely_once_repaired(breakdowns):
+    fault = (breakdowns[-1] + 10) * DAY
+    values = shifted(fault + 100, (fault, fault + 100), by=8)
+    for day in breakdowns:
+        values[day * DAY : (day + 4) * DAY] = -127
+    assert [alert.seq for alert in raised(alerts_of(values), fault)] == [fault + 1]
+
+
+def test_a_machine_that_rests_at_weekends_is_normal_within_three_weeks():
+    running = np.arange(42 * DAY) // DAY % 7 < 5
+    alerts = alerts_of(20 + 60 * running + noise(len(running)))
+    assert len(raised(alerts)) >= 3 and not raised(alerts, 21 * DAY)
+
+
 def test_a_machine_that_starts_each_morning_is_soon_normal():
     running = np.arange(20 * DAY) % DAY > DAY / 2
     alerts = alerts_of(20 + 60 * running + noise(len(running)))

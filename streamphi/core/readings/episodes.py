@@ -46,6 +46,7 @@ WIDENING = 1.0  # Ranges at most, after a brief episode.
 NEARLY_BACK = 0.15  # Of the usual distance in an episode.
 UNTIMED_SECONDS = 180.0  # What a reading counts for without times, in an interval of a week.
 FAR = 100.0  # Ranges. An episode that went further is not added to the old normal.
+MOST_MOVES = 2  # Away and back is one fault. Were both levels kept, the next would hide between.
 LONGEST_RUN = 1 << 28
 
 
@@ -90,15 +91,16 @@ def _settle(series: Item, stays: bool) -> None:
 
 @helper
 def _accept(series: Item, is_over: bool) -> None:
-    """A level that is far from the old one replaces it, unless the last change did that too."""
+    """A level that is far from the old one replaces it. If it keeps moving, both are normal."""
     low, high, level = series.lows[VALUE], series.highs[VALUE], series.signs[VALUE]
     width = high - low
     away = not is_over and max(level - high, low - level) > width
     far = series.most[VALUE] - series.least[VALUE] > FAR * width
-    series.moved = (away and not series.moved) or (far and not (is_over or away))
+    replaces = series.moves < MOST_MOVES if away else far and not is_over
+    series.moves = min(series.moves + 1, MOST_MOVES) if replaces else 0
     series.stood = 0.0
     _settle(series, not is_over)
-    if series.moved:
+    if replaces:
         series.learnt = 0
         return
     _widen(series, HUGE)
@@ -195,6 +197,8 @@ def judge(
     elif not frozen:
         series.grace = max(series.grace - 1, 0)
         series.stood /= 1 + seconds / (MEMORY * interval)
+        if series.moves and series.learnt * (series.gap or seconds) > MEMORY * interval:
+            series.moves = 0
         learn_normal(series, seconds, interval)
         learn_times(series, series.tamed)
         if symbol:

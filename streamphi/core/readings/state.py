@@ -85,7 +85,7 @@ SERIES = layout(
     most=("<f4", SIGNS),
     calm="<u1",  # Normal readings in a row.
     reasons="<u2",  # A bit for each sign that went too far.
-    moved="<u1",  # Whether the last change that was accepted replaced all that was normal.
+    moves="<u1",  # How many accepted changes in a row have lately replaced all that was normal.
     accepted="<u1",  # Whether one was accepted under the alert that stands.
 )
 OUTLOOK = layout(
