@@ -24,7 +24,10 @@ _TYPED = re.compile(
     rf"(?P<digits>[1-9]\d{{0,2}}(?:[{_SPACING}]\d{{3}})+(?:[.,]\d+)?|[\d.,]+(?:[eE][+-]?\d+)?)"
     rf"\s*(?P<unit>{_UNIT})?"
 )
-_THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
+# Pairs before the last three digits are India's grouping: 1,23,456.
+_THOUSANDS = re.compile(
+    r"[1-9](?:\d?(?:,\d\d)+(?=,)|\d{0,2})([.,])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?"
+)
 _HEX = re.compile(r"0[xX][0-9a-fA-F]+|\d+[a-eA-E][a-fA-F]+")  # An id or a word, not a reading.
 _UNSPACED = str.maketrans("", "", _SPACING)
 _SCIENTIFIC = re.compile(r"[+-]?\d\.\d{1,20}[eE][+-]?\d\d?")  # As C's %e writes it.
@@ -112,8 +115,8 @@ def _typed(text: str) -> float:
         return math.nan
     digits = match["digits"].translate(_UNSPACED)
     if grouped := _THOUSANDS.fullmatch(digits):
-        # Dollars, pounds and yen that stand first are written with a decimal point.
-        english = grouped[1] == "," and match["currency"] in ("$", "US$", "£", "¥")
+        # Dollars, pounds, yen and rupees that stand first are written with a decimal point.
+        english = grouped[1] == "," and match["currency"] in ("$", "US$", "£", "¥", "₹")
         if english or digits.count(",") + digits.count(".") > 1:
             digits = digits.replace(grouped[1], "")
         elif grouped[1] == ",":
