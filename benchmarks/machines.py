@@ -45,10 +45,15 @@ def scored(source, count):
 
 
 def simulated(sources, count):
-    for title, kind in KINDS.items():
-        sizes, ratios = zip(
-            *(scored(Automaton(kind, seed), count) for seed in sources), strict=True
-        )
+    results = {
+        title: [scored(Automaton(kind, seed), count) for seed in sources]
+        for title, kind in KINDS.items()
+    }
+    results["Both kinds with hidden states"] = (
+        results["Non-deterministic"] + results["Hidden Markov"]
+    )
+    for title, each in results.items():
+        sizes, ratios = zip(*each, strict=True)
         yield [title, f"{median(sizes):.2f}", f"{median(ratios):.4f}", f"{max(ratios):.4f}"]
 
 
