@@ -86,7 +86,7 @@ def with_room(trie: Trie, nodes: int, cells: int, tails: int) -> Trie:
                 arrays[i] = grown(arrays[i][: used[i]], size)
     elif len(trie.node_index) > 1:
         return trie
-    firsts = np.count_nonzero(trie.nodes["first"])
+    firsts = int(np.count_nonzero(trie.nodes["first"]))
     sizes = [doubled(64, n * 4 // 3) for n in (len(arrays[NODES]), len(arrays[CELLS]) - firsts)]
     new = [a if len(a) == n else np.zeros(n, np.int32) for a, n in zip(old, sizes, strict=True)]
     larger = Trie(trie.used, *arrays, *new)
