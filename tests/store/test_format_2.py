@@ -27,6 +27,7 @@ CHOSEN = ("map", "state", "next", "sweep", "calibration", "precursors", "message
 WAITS = ("next_in", "end_in", "targets_in")  # A quantile may jump from one cluster to the next.
 COUNTED = ("warnings", "false_alarms", "episodes_warned", "questions", "lead")
 CERTAIN = ("silence", "overdue", "pattern", "session")
+STALLED = "order-9001"  # It has no event after its refund. The stored release never names it.
 
 
 @pytest.fixture
@@ -88,6 +89,20 @@ def but_for_odds(said):
     return said | {"predictions": rest}
 
 
+def but_for_the_stall(said):
+    """`said` without any word on whether the stalled order is overdue."""
+    if isinstance(said, dict):
+        dropped = "overdue" if said.get("key") == STALLED else None
+        return {name: but_for_the_stall(part) for name, part in said.items() if name != dropped}
+    if isinstance(said, list):
+        return [but_for_the_stall(each) for each in said if not names_the_stall(each)]
+    return said
+
+
+def names_the_stall(item):
+    return isinstance(item, dict) and (item.get("kind"), item.get("key")) == ("overdue", STALLED)
+
+
 def opened(store, name):
     return store.stream(name, SETTINGS[name])
 
@@ -118,7 +133,13 @@ def test_a_stream_goes_on_as_it_would_have(store, name, saved_again):
         assert found == pytest.approx(wanted, rel=0.4, abs=2)
     given["afterwards"] = knowledge(stream.learner)
     assert_as_good(given["predictions"], EXPECTED[name]["predictions"])
-    assert_same(given, but_for_odds({part: EXPECTED[name][part] for part in given}))
+    expected = but_for_odds({part: EXPECTED[name][part] for part in given})
+    assert_same(but_for_the_stall(given), but_for_the_stall(expected))
+
+
+def test_one_long_wait_in_the_stored_past_does_not_hide_the_next_stall(store):
+    alerts = go_on(opened(store, "orders"), STREAMS["orders"]()[2])["alerts"]
+    assert [alert["state"] for alert in alerts if names_the_stall(alert)] == ["raised"]
 
 
 def test_a_stream_that_lost_what_it_knew_would_not_pass_for_as_good():
