@@ -88,7 +88,7 @@ def _whole(rows: Array) -> Array:
 
 
 def _copy(rows: Array) -> Array:
-    return _whole(rows).copy().view(rows.dtype)
+    return np.ndarray(rows.shape, rows.dtype, bytearray(rows.tobytes()))
 
 
 def _replaced(tables: Tables, changes: Mapping[str, Array]) -> Tables:
@@ -151,7 +151,8 @@ def _structure(dtype: np.dtype[Any], length: int) -> Any:
 
 def records(rows: Array) -> Item:
     """A view in which Python reads and writes fields as attributes, as a kernel does, and fast."""
-    return _structure(rows.dtype, len(rows)).from_buffer(rows)
+    # As plain bytes, or numpy would first describe each field in text.
+    return _structure(rows.dtype, len(rows)).from_buffer(rows.view(np.uint8))
 
 
 class Holder(Generic[Tables]):

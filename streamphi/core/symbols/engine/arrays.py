@@ -177,7 +177,7 @@ class Engine:
         if size > len(slots):
             slots = table_of(slots, size)
         if (long := int(self.head["long_slots"]) + margin) > len(long_slots):
-            long_slots = grown(long_slots, roomy(long))
+            long_slots = grown(long_slots, roomy(long_slots, long))
         self.head["long_room"] = len(long_slots) - margin
         # A hash picks a bias by its low bits, so copies side by side keep what was learnt.
         wanted = max(min(2 * size, _AMPLE_BIASES), min(size // 4, MAX_BIASES))

@@ -21,7 +21,7 @@ START = 0  # The token before a history's first event. No context goes on past i
 ROOT, SINCE, RUN, ACTIVE = 1, 2, 3, 4  # The first families. Each number is also its root's index.
 MAX_TOKENS = 64
 NODES, CELLS, TAILS = 0, 1, 2  # The items of `Trie.used`.
-_SMALL_STEP = 256
+_LEAST_GROWTH_BYTES = 6144
 
 NODE = layout(
     total="<f8",  # The sum of the cells' counts.
@@ -70,9 +70,9 @@ def empty_trie() -> Trie:
     return indexed(nodes, np.zeros(1, CELL), np.zeros(1, np.uint16))
 
 
-def roomy(needed: int) -> int:
+def roomy(array: Array, needed: int) -> int:
     """The length to grow an array to. It grows by little, as a daemon holds thousands of them."""
-    return needed + max(needed // 8, min(needed, _SMALL_STEP))
+    return needed + max(needed // 8, _LEAST_GROWTH_BYTES * len(array) // array.nbytes)
 
 
 def with_room(trie: Trie, nodes: int, cells: int, tails: int) -> Trie:
@@ -81,7 +81,7 @@ def with_room(trie: Trie, nodes: int, cells: int, tails: int) -> Trie:
     used = trie.used.tolist()
     wanted = used[NODES] + nodes, used[CELLS] + cells, used[TAILS] + tails
     if any(map(lt, map(len, arrays), wanted)):
-        for i, size in enumerate(map(roomy, wanted)):  # They grow together.
+        for i, size in enumerate(map(roomy, arrays, wanted)):  # They grow together.
             if size > len(arrays[i]):
                 arrays[i] = grown(arrays[i][: used[i]], size)
     elif len(trie.node_index) > 1:

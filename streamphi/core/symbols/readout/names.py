@@ -86,9 +86,6 @@ class StateNames:
         """The shortest first, and last those that reach back to the start."""
         return sorted(self._merged.get(state, [state]), key=lambda leaf: (START in leaf, len(leaf)))
 
-    def _oldest_first(self, context: State) -> list[tuple[int, int]]:
-        return [*zip(cycle(self.phi.columns), context)][::-1]
-
     def _items(self, context: State) -> list[Item | None]:
         return [item for item, _ in self._tokens(context)]
 
@@ -97,11 +94,13 @@ class StateNames:
 
     def _tokens(self, context: State) -> list[tuple[Item | None, str]]:
         """Oldest first, what each token stands for and its word. Many contexts share a few."""
-        pairs, known = self._oldest_first(context), self._known
-        for column, code in set(pairs).difference(known):
-            item = None if code == START else self._decode(column, code)
-            known[column, code] = item, self._word(column, code, listed=True)
-        return [*map(known.__getitem__, pairs)]
+        pairs, known = zip(cycle(self.phi.columns), context), self._known.get
+        return [known(pair) or self._token(*pair) for pair in pairs][::-1]
+
+    def _token(self, column: int, code: int) -> tuple[Item | None, str]:
+        item = None if code == START else self._decode(column, code)
+        token = self._known[column, code] = item, self._word(column, code, listed=True)
+        return token
 
     def _word(self, column: int, code: int, listed: bool = False) -> str:
         """`listed` is for a text among others, where a space parts one from the next."""

@@ -65,7 +65,7 @@ class Reader:
 
     def _state_name(self, node: int, history: Array) -> str:
         names = self.names = self.names or self._names_of(self.map())
-        name = names.name(names.phi.source(names.phi.locate(history.tolist())))
+        name = names.name(names.phi.source_after(history.tolist()))
         if node >= 0 and len(self._state_names) < _MOST_NAMES:
             self._state_names[node] = name
         return name
@@ -103,12 +103,12 @@ class Reader:
         self, told: Told, row: int, seq: int, symbol: str | None, bits: float | None
     ) -> Prediction:
         numbers = self._unpack(told.ranked, row * self._row_bytes)
-        state, novel, known, other = numbers[:4]
+        state, novel, other, names = numbers[0], numbers[1], numbers[3], self.alphabet.names
         if self.ranks_all:
-            likeliest = self.ranked(told.chances[row])
+            likeliest, known = self.ranked(told.chances[row]), numbers[2]
             other = max(1 - novel - sum(likeliest.values()), 0.0) if len(likeliest) < known else 0.0
         else:
-            likeliest, names = {}, self.alphabet.names
+            likeliest = {}
             for at in self._places:
                 if code := numbers[at]:
                     likeliest[names[code]] = numbers[at + 1]
@@ -116,7 +116,7 @@ class Reader:
             seq=seq,
             symbol=symbol,
             surprise_bits=bits,
-            next=self.alphabet.names[numbers[4]] if likeliest else None,
+            next=names[numbers[4]] if likeliest else None,
             probabilities=likeliest,
             other=other,
             novel=novel,

@@ -47,8 +47,8 @@ def changed_since(engine: Engine, counted: int) -> tuple[int, int]:
     span = min(counted - CHECK_EVERY, WINDOW, len(s.window.rows))
     if span < LASTING:
         return 0, CHECK_EVERY
-    paid = _latest(s.window.moments["active_bits"], end, span).astype(np.float64)
-    gaps = paid - _latest(s.window.moments["blend_bits"], end, span)
+    paid, blend = s.window.moments["active_bits"], s.window.moments["blend_bits"]
+    gaps = _latest(np.subtract(paid, blend, dtype=np.float64), end, span)
     scores = s.scores[0]
     earlier = scores["active"] - scores["blend"] - gaps.sum()
     usual = max(earlier / (int(engine.head["events"]) - span), 0.0)
@@ -63,7 +63,7 @@ def changed_since(engine: Engine, counted: int) -> tuple[int, int]:
     lenses = s.lenses[sorted({0, int(engine.head["lens"])})]
     symbols = _latest(s.window.rows[:, 0], end, count)[::-1]
     fresh = min(cost for cost, _ in window_trees(lenses, s.window, end, symbols, "sparse_bic"))
-    paid = paid[:count][symbols[::-1] != UNSEEN]  # The tree codes no others.
-    if paid.sum() - fresh > MARGIN_BITS + MARGIN_PER_EVENT * count:
+    paid = _latest(paid, end, count)[symbols[::-1] != UNSEEN]  # The tree codes no others.
+    if paid.astype(np.float64).sum() - fresh > MARGIN_BITS + MARGIN_PER_EVENT * count:
         return count, CHECK_EVERY
     return 0, count

@@ -6,11 +6,12 @@ node's events without a child, they count as one more state, coded at the node's
 """
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from streamphi.core.kit.compiling import Array, helper, kernel, layout
+from streamphi.core.kit.compiling import Array, Item, helper, kernel, layout
 from streamphi.core.kit.hashing import mix
 from streamphi.core.symbols.engine.trie import CELLS, MAX_TOKENS, NODES, ROOT, START, Trie
 
@@ -42,13 +43,19 @@ def state_penalties(penalty: str, events: float, symbols: int) -> Array:
     `bic` is Definition 13's example. `sparse_bic` pays for u - 1 parameters, for which u symbols
     they are, and one bit for the state. `cubic` uses that to draw up its shortlist.
     """
-    half_log, u = math.log2(max(events, 1)) / 2, np.arange(1.0, symbols + 1)
-    bits = np.zeros(symbols + 1)
+    half_log, bits = math.log2(max(events, 1)) / 2, np.zeros(symbols + 1)
     if penalty == "bic":
         bits[1:] = (symbols - 1) * half_log
     else:
-        bits[1:] = (u - 1) * half_log + np.cumsum(np.log2((symbols + 1 - u) / u)) + 1
+        bits[1:] = np.arange(symbols) * half_log + _choice_bits(symbols) + 1
     return bits
+
+
+@lru_cache(maxsize=64)
+def _choice_bits(symbols: int) -> Array:
+    """The bits that say which u of so many symbols are meant, for each u from 1."""
+    u = np.arange(1.0, symbols + 1)
+    return np.cumsum(np.log2((symbols + 1 - u) / u))
 
 
 def cubic_bits(states: Array | int, events: float, symbols: int) -> Array:
@@ -156,6 +163,15 @@ def tally(trie: Trie, prices: Prices, inner: Array, families: int) -> Array:
     return sums
 
 
+@helper
+def _add_sums(into: Item, more: Item) -> None:
+    into.data += more.data
+    into.penalty += more.penalty
+    into.events += more.events
+    into.states += more.states
+    into.once += more.once
+
+
 @kernel
 def _tally_orders(trie: Trie, prices: Prices, here: Array, below: Array) -> None:
     for i in range(1, len(prices.data)):
@@ -169,13 +185,14 @@ def _tally_orders(trie: Trie, prices: Prices, here: Array, below: Array) -> None
             length = trie.tails[node.tail]
             if length and trie.tails[node.tail + length] == START:
                 below[node.depth + length].states -= 1
+    for depth in range(1, len(here)):
+        _add_sums(below[depth], below[depth - 1])
+        _add_sums(here[depth], below[depth])
+        here[depth].depth = depth
 
 
 def tally_orders(trie: Trie, prices: Prices, max_depth: int) -> Array:
     """The sums of the fixed orders 0 to `max_depth` over the symbols."""
     here, below = np.zeros(MAX_TOKENS + 2, SUM), np.zeros(MAX_TOKENS + 2, SUM)
     _tally_orders(trie, prices, here, below)
-    for field in ("data", "penalty", "events", "states", "once"):
-        here[field] += np.cumsum(below[field])
-    here["depth"] = np.arange(len(here))
     return here[: max_depth + 1]

@@ -38,9 +38,17 @@ class Rows(NamedTuple):
 
 
 @kernel
-def _gather(trie: Trie, places: Array, rows: Rows) -> None:
+def _gather(trie: Trie, family: int, places: Array, rows: Rows) -> None:
+    """`places` has, for each node that is listed, one more than the place of its next cell."""
+    for i in range(trie.used[NODES]):
+        if trie.nodes[i].parent == family and trie.nodes[i].token < len(rows.nodes) - 1:
+            rows.nodes[trie.nodes[i].token] = i
+    rows.nodes[-1] = ROOT
+    for row, node in enumerate(rows.nodes):
+        places[node] = rows.starts[row] + 1 if node else 0
+        rows.starts[row + 1] = rows.starts[row] + trie.nodes[node].cells
     for cell in trie.cells[: trie.used[CELLS]]:
-        at = places[cell.node]
+        at = places[cell.node] - 1
         if at >= 0:
             rows.symbols[at], rows.counts[at] = cell.symbol, cell.count
             places[cell.node] += 1
@@ -48,15 +56,10 @@ def _gather(trie: Trie, places: Array, rows: Rows) -> None:
 
 def _rows(trie: Trie, family: int, symbols: int) -> Rows:
     """The row after the last symbol's states is the root's."""
-    nodes = trie.nodes[: trie.used[NODES]]
-    listed = np.zeros((symbols + 1) * CAP + 1, np.int64)
-    states = np.flatnonzero((nodes["parent"] == family) & (nodes["token"] < len(listed) - 1))
-    listed[nodes["token"][states]], listed[-1] = states, ROOT
-    starts = np.concatenate([[0], np.cumsum(nodes["cells"][listed], dtype=np.int64)])
-    places = np.full(len(nodes), -1, np.int32)
-    places[listed], places[0] = starts[:-1], -1
-    rows = Rows(listed, starts, np.empty(starts[-1], np.int32), np.empty(starts[-1]))
-    _gather(trie, places, rows)
+    (nodes, cells, _), count = trie.used.tolist(), (symbols + 1) * CAP + 1
+    listed, starts = np.zeros(count, np.int64), np.zeros(count + 1, np.int64)
+    rows = Rows(listed, starts, np.empty(cells, np.int32), np.empty(cells))
+    _gather(trie, family, np.zeros(nodes, np.int32), rows)
     return rows
 
 

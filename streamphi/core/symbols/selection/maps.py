@@ -50,12 +50,21 @@ class Tree(Struct, tag="tree", dict=True):
         return _leaf((*[row[column] for column in self.columns], *state), self.closed)
 
     def locate(self, history: History) -> State:
-        events = zip(*[history[column] for column in self.columns], strict=True)
-        return _leaf(tuple(chain.from_iterable(events)), self.closed)
+        return _leaf(self._tokens(history), self.closed)
 
     def source(self, state: State) -> State:
         leaf = _leaf(state, self._inner)
         return self.merged.get(leaf, leaf)
+
+    def source_after(self, history: History) -> State:
+        """`source(locate(history))`, without closing the tree."""
+        return self.source(self._tokens(history))
+
+    def _tokens(self, history: History) -> State:
+        if len(self.columns) == 1:
+            return tuple(history[self.columns[0]])
+        events = zip(*[history[column] for column in self.columns], strict=True)
+        return tuple(chain.from_iterable(events))
 
 
 def closed_over(contexts: Iterable[State], width: int) -> frozenset[State]:
@@ -75,8 +84,14 @@ def _leaf(tokens: State, inner: frozenset[State]) -> State:
 
 
 class _Machine(Struct):
+    def locate(self, history: History) -> State:
+        raise NotImplementedError
+
     def source(self, state: State) -> State:
         return state
+
+    def source_after(self, history: History) -> State:
+        return self.locate(history)
 
 
 class Since(_Machine, tag="since"):

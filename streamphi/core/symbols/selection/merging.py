@@ -169,20 +169,24 @@ def _merge(m: Machine, penalties: Array, least: Array, live: Array, gains: Array
     `least[u]` is the least penalty of a state with u or more symbols. Pooling never saves data
     bits, so most pairs are ruled out by what their penalties could save.
     """
+    slack = TIE  # The most that a state's penalty can fall as it gains symbols.
+    for kinds in range(len(least)):
+        slack = max(slack, penalties[kinds] - least[kinds] + TIE)
     for _ in range(PASSES):
         count, merged = 0, False
         for state in range(len(m.owner)):
             if m.owner[state] != state:
                 continue
             listed, toll = _list_symbols(m, state), 2 * np.log2(count + 1)
-            for k in range(count):
+            rivals = count if penalties[listed] + slack > toll else 0
+            for k in range(rivals):
                 kinds, gains[k] = m.kinds[live[k]], 0.0
                 most = penalties[kinds] + penalties[listed] - least[max(kinds, listed)]
                 if most > toll and m.owner[live[k]] == live[k]:
                     gains[k] = _gain(m, penalties, live[k], state, listed)
             for _ in range(TRIES):
                 best, most = 0, toll
-                for k in range(count):
+                for k in range(rivals):
                     if gains[k] > most:
                         best, most = k, gains[k]
                 if most == toll or _try_merge(m, penalties, live[best], state, toll):
