@@ -1,4 +1,4 @@
-"""Prints every figure in docs/benchmarks.md, as Markdown. Run it with nothing else at work."""
+"""Prints the tables of docs/benchmarks.md, but for Flink's. Run it with nothing else at work."""
 
 import argparse
 from importlib import import_module
@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks import streams
 
 # Each file here with a `main` is a part. Flink's needs its own environment.
-FILES = sorted(Path(__file__).parent.glob("[a-z]*.py"))
+FILES = sorted(file for file in Path(__file__).parent.glob("[a-z]*.py") if file.stem != "flink")
 PARTS = [file.stem for file in FILES if "def main(options)" in file.read_text()]
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
