@@ -10,7 +10,7 @@ import numpy as np
 from streamphi.core.kit.compiling import Array, helper
 from streamphi.core.kit.lanes import count_bits, equal_lanes
 from streamphi.core.symbols.engine.slots import CONTEXTS, DEPTH, places_of
-from streamphi.core.symbols.engine.state import FADES, HEATS, LEVELS, STEPS, State
+from streamphi.core.symbols.engine.state import FADES, HEATS, LEVELS, OWN_INPUTS, STEPS, State
 from streamphi.core.symbols.engine.trie import START, find_cell
 from streamphi.core.symbols.engine.weights import (
     ACTIVE_ODDS,
@@ -20,7 +20,6 @@ from streamphi.core.symbols.engine.weights import (
     EXTRAS,
     FADING,
     OWN,
-    OWN_INPUTS,
 )
 
 SLOT_PRIOR, COUNT_PRIOR, FADING_PRIOR = 0.4, 0.7, 0.001  # Added on both sides, in events.

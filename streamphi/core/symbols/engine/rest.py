@@ -20,6 +20,7 @@ CONCENTRATION = 2.0  # Of the base estimate.
 MAX_ODDS = 16.0
 FIRST_SHARES = (0.76, 0.08, 0.08, 0.08)
 SHARE_RATE, LEAST_SHARE = 0.05, 0.001
+NOVELTY_DECAY = 0.9998  # Of the squared gradients, so that learning never stops.
 _GROWTHS = np.array([1.015, 1.003])  # Each event counts so many times the one before.
 _LARGEST_UNIT = 1e100
 _BACKING = 1e-6  # Events' worth of the base estimate in each other one, which may have nothing.
@@ -131,7 +132,7 @@ def train_rest(s: State, was_new: bool) -> None:
     novelty[0] += 0.15 * (was_new - novelty[0])
     for k in range(2):
         gradient = (was_new - work.novel) * (work.novel_lean if k else 1.0)
-        novelty[3 + k] = novelty[3 + k] * 0.9998 + gradient * gradient
+        novelty[3 + k] = novelty[3 + k] * NOVELTY_DECAY + gradient * gradient
         novelty[1 + k] += 0.2 * gradient / math.sqrt(novelty[3 + k] + 1)
     total = work.parts[0] + work.parts[1] + work.parts[2] + work.parts[3]
     for k in range(0 if was_new or not total > 0 else ESTIMATES):

@@ -17,6 +17,7 @@ PENDING_STEPS = 3  # How many of them are kept while a key waits.
 LEVELS = 13  # The blend reads the trie down to depth LEVELS - 1.
 AGES = 4  # Of a history, as `trust.py` tells them apart.
 HEATS = 3  # The time scales of `timing.py`.
+OWN_INPUTS = 4  # The inputs of `evidence.py` from the key's own history.
 FADES, ESTIMATES = 2, 4  # The fading counts of `rest.py`, and all its estimates.
 
 HEAD = layout(
@@ -115,7 +116,7 @@ WORK = layout(
     parts=("<f8", ESTIMATES),
     fading=("<f8", FADES),
     heat=("<f8", HEATS),
-    own=("<i8", 4),
+    own=("<i8", OWN_INPUTS),
     tokens=("<u2", MAX_TOKENS),
     path=("<i4", MAX_TOKENS + 2),
 )

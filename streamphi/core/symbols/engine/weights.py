@@ -5,13 +5,12 @@ import numpy as np
 from streamphi.core.kit.compiling import Array
 from streamphi.core.kit.lanes import LANES
 from streamphi.core.symbols.engine.slots import CONTEXT_NAMES, CONTEXTS
-from streamphi.core.symbols.engine.state import HEATS, LEVELS
+from streamphi.core.symbols.engine.state import HEATS, LEVELS, OWN_INPUTS
 from streamphi.core.symbols.engine.timing import TIME_INPUTS
 
 # Inputs, by lane. The contexts' come first, and the stream's extra contexts last.
 COUNTS = CONTEXTS
 ACTIVE_ODDS, BASE_ODDS, CONSTANT, FADING, OWN = range(COUNTS + LEVELS, COUNTS + LEVELS + 5)
-OWN_INPUTS = 4
 TIMES = OWN + OWN_INPUTS
 EXTRAS = TIMES + TIME_INPUTS
 
