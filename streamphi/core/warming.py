@@ -13,7 +13,7 @@ _SYMBOLS = [["abcd", "wxyz"][n % 2][pow(n, 77, 10_007) % 4] for n in range(1000)
 
 @cache
 def warm_up() -> None:
-    """Takes most of a minute the first time on a machine, and after that about a second."""
+    """Takes half a minute or more the first time on a machine, and after that about a second."""
     _maps()
     _targets()
     warm_up_half()
