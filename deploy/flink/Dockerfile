@@ -25,9 +25,11 @@ RUN python3 -m venv /opt/streamphi \
 COPY --from=connectors *.jar /opt/flink/lib/
 
 # Kernels compiled for a generic CPU stay warm on machines other than the one that built them.
+# A pool of threads in numpy would only spin, and take time from the other slots.
 ENV PATH=/opt/streamphi/bin:$PATH \
     PYTHONPATH=/opt/streamphi/packages \
     NUMBA_CACHE_DIR=/var/cache/streamphi \
-    NUMBA_CPU_NAME=generic
+    NUMBA_CPU_NAME=generic \
+    OPENBLAS_NUM_THREADS=1
 USER flink
 RUN python -c "from streamphi.core.warming import warm_up; warm_up()"

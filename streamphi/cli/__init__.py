@@ -1,6 +1,7 @@
 """The command line: one file a command. Each imports what is heavy only when it runs."""
 
 import io
+import os
 import sys
 from typing import Annotated
 
@@ -63,6 +64,8 @@ def _about(
 
 
 def main() -> None:
+    # Our matrices are small, and numpy's pool of threads would spin for a while after each one.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Windows gives a pipe or a file an encoding such as cp1252, which lacks most letters.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -78,6 +78,7 @@ class Cluster:
             **{f"FLINK_{name.upper()}_DIR": str(folder / name) for name in ("conf", "lib", "log")},
             FLINK_HOME=str(HOME),
             FLINK_PID_DIR=str(folder),
+            OPENBLAS_NUM_THREADS="1",  # As in the image.
             PYTHONPATH=os.pathsep.join([str(package), *filter(None, sys.path)]),
         )
 
